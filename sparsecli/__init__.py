@@ -1,0 +1,1 @@
+"""Sparse coding, dictionary learning, image restoration and matrix factorization."""

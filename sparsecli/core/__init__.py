@@ -1,0 +1,1 @@
+"""Arrays of signals. Nothing here opens a file or prints."""

@@ -1,0 +1,1 @@
+"""Arrays of pixels. Nothing here opens a file."""

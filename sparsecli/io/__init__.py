@@ -1,0 +1,1 @@
+"""Files: images, matrices, results, and writing them safely."""

@@ -1,0 +1,1 @@
+"""Options, defaults and method tables. Standard library only, so that `--help` loads no NumPy."""
