@@ -1,0 +1,46 @@
+"""The coders that build a support atom by atom in a kernel, and redo in float64 what float32 cannot settle."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from sparsecli.core.arrays import Array, Matrix, dense
+from sparsecli.core.coding.coder import Coded, Coder, Status
+from sparsecli.core.coding.packed import PackedAtoms
+from sparsecli.settings.coding import Coding
+
+KernelOutput: TypeAlias = tuple[tuple[Array, Array, Array], Array, Array]  # CSR parts, residual norms, status
+
+
+class ActiveSetCoder(Coder):
+    def __init__(self, atoms: Array, coding: Coding) -> None:
+        super().__init__(atoms, coding)
+        self._packed = self.pack(atoms.dtype)
+
+    @abstractmethod
+    def pack(self, dtype: DTypeLike) -> PackedAtoms: ...
+
+    @abstractmethod
+    def solve(self, packed: PackedAtoms, signals: Array, known: Array | None) -> KernelOutput: ...
+
+    def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
+        values = dense(signals)
+        coded = self._code(self._packed, values, known)
+        doubtful = np.flatnonzero(coded.status == Status.UNCONVERGED)
+        if doubtful.size == 0 or self.atoms.dtype == np.float64:
+            return coded
+        redone = self._code(self._precise, values[doubtful], None if known is None else known[doubtful])
+        return coded.replacing(doubtful, redone)
+
+    @cached_property
+    def _precise(self) -> PackedAtoms:
+        return self.pack(np.float64)
+
+    def _code(self, packed: PackedAtoms, signals: Array, known: Array | None) -> Coded:
+        signals = np.ascontiguousarray(signals, packed.rows.dtype)
+        parts, norms, status = self.solve(packed, signals, None if known is None else np.ascontiguousarray(known))
+        return Coded(sparse.csr_array(parts, shape=(len(signals), len(self.atoms))), norms, status)

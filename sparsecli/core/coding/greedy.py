@@ -1,0 +1,43 @@
+"""Greedy coding: add one atom at a time, refitting all the weights by least squares."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sparsecli.core.arrays import Array, row_norms
+from sparsecli.core.coding.active_set import ActiveSetCoder, KernelOutput
+from sparsecli.core.coding.packed import PackedAtoms
+from sparsecli.core.kernels import kernel
+
+# The least squared sine of an atom's angle to the span of those chosen, by the bytes of the result and of
+# the arithmetic. Nearer atoms would need huge weights that cancel, which the result could not hold.
+DEPENDENCE = {(4, 4): 1e-4, (4, 8): 1e-8, (8, 8): 1e-12}
+
+
+class ForwardRegression(ActiveSetCoder):
+    """The next atom is the one that leaves the least residual after the refit."""
+
+    looks_ahead = True
+
+    def pack(self, dtype: DTypeLike) -> PackedAtoms:
+        norms = row_norms(self.atoms)
+        return PackedAtoms(self.atoms, np.where(norms > 0, norms, 1), dtype)
+
+    def solve(self, packed: PackedAtoms, signals: Array, known: Array | None) -> KernelOutput:
+        coding = self.coding
+        return kernel("greedy", signals.dtype).code(
+            packed,
+            signals,
+            known,
+            sparsity=min(coding.sparsity or len(self.atoms), self.atoms.shape[1]),
+            max_error=-1 if coding.max_error is None else coding.max_error,
+            forward=self.looks_ahead,
+            nonnegative=coding.nonnegative,
+            resolution=np.finfo(self.atoms.dtype).eps,
+            dependence=DEPENDENCE[self.atoms.itemsize, signals.itemsize],
+        )
+
+
+class OrthogonalPursuit(ForwardRegression):
+    """The next atom is the one best aligned with the residual."""
+
+    looks_ahead = False

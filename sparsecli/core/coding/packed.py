@@ -1,0 +1,52 @@
+"""Atoms laid out for the coding kernels."""
+
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.kernels import aligned_zeros, kernel
+
+GRAM_BYTES = 1 << 30
+ATOMS_PER_SIGNAL = 32  # the Gram matrix repays its cost once there is a signal for this many atoms
+
+
+class PackedAtoms:
+    """`atoms / scales`, padded to whole vectors, as rows and as panels (see kernels/product.pxd).
+
+    `ridge` is added to the diagonal of the Gram matrix.
+    """
+
+    def __init__(self, atoms: Array, scales: Array, dtype: DTypeLike, ridge: float = 0.0) -> None:
+        self._layout = layout = kernel("packing", dtype)
+        count, width = atoms.shape
+        stride = count + -count % layout.ATOM_PADDING
+        padded = aligned_zeros((stride, width + -width % layout.FEATURE_PADDING), dtype)
+        np.divide(atoms, scales[:, None], out=padded[:count, :width])
+        self.rows = padded[:count]
+        self.panels = aligned_zeros((stride // layout.PANEL_ATOMS, width, layout.PANEL_ATOMS), dtype)
+        self.panels[:] = padded[:, :width].reshape(-1, layout.PANEL_ATOMS, width).swapaxes(1, 2)
+        self.scales = scales.astype(dtype)
+        self.ridge = ridge
+        self.squares = np.einsum("ij,ij->i", padded, padded) + ridge
+        self._gram: Array | None = None
+        self._signals_seen = 0
+        self._lock = Lock()
+
+    @cached_property
+    def squared_panels(self) -> Array:
+        return np.square(self.panels)
+
+    def gram_for(self, signals: int) -> Array | None:
+        """The Gram matrix if it is worth having. Without it a kernel computes the same rows, bit for bit."""
+        count = len(self.rows)
+        with self._lock:
+            self._signals_seen += signals
+            worthwhile = self._signals_seen * ATOMS_PER_SIGNAL >= count
+            if self._gram is None and worthwhile and count * self.squares.nbytes <= GRAM_BYTES:
+                self._gram = aligned_zeros((count, len(self.squares)), self.rows.dtype)
+                self._layout.fill_gram(self.rows, self.panels, self._gram)
+                self._gram[np.diag_indices(count)] += self.ridge
+            return self._gram

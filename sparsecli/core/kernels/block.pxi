@@ -1,0 +1,210 @@
+# What every coding kernel does around its solver: fetch a signal with its correlations, and store its code.
+
+cimport cython
+from libc.math cimport NAN, fabs, frexp, ldexp
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy, memmove, memset
+
+from sparsecli.core.kernels.product cimport *
+
+import numpy as np
+
+from sparsecli.core.kernels import aligned_zeros
+
+cdef enum:
+    BATCH = 8 * TILE  # signals whose correlations are taken together
+
+# The values of coder.Status.
+cdef enum:
+    SOLVED = 0
+    MISSED_BOUND = 1
+    UNCONVERGED = 2
+
+
+cdef real* scratch(list owner, Py_ssize_t size) except NULL:
+    """Zeros that live as long as `owner`."""
+    cdef real[::1] values = aligned_zeros((size + 1,), np.float32 if IS_SINGLE else np.float64)
+    owner.append(values)
+    return &values[0]
+
+
+@cython.final
+cdef class Block:
+    """Signals being coded against packed atoms, one at a time.
+
+    The current signal is multiplied by `scale`, a power of two, so that no square overflows or vanishes.
+    """
+
+    cdef Py_ssize_t count, atom_count, width, pitch, stride, capacity
+    cdef const real[:, ::1] signals, atoms, gram
+    cdef const real[:, :, ::1] panels, squared_panels
+    cdef const real[::1] atom_scales, atom_squares
+    cdef const uint8_t[:, ::1] known
+    cdef bint has_gram, is_masked
+    cdef real ridge
+
+    cdef Py_ssize_t row
+    cdef const real* signal
+    cdef const real* squares  # of the atoms' lengths, over the known features, plus the ridge
+    cdef real* correlations
+    cdef real* residual
+    cdef real scale, energy
+
+    cdef real* batch
+    cdef real* batch_masks
+    cdef real* batch_squares
+    cdef real* batch_correlations
+    cdef real* masked_atom
+    cdef real* computed_row
+    cdef real batch_scales[BATCH]
+
+    cdef real[::1] data, residual_norms
+    cdef int32_t[::1] indices, indptr
+    cdef uint8_t[::1] status
+    cdef list memory
+
+    def __init__(self, packed, signals, known, Py_ssize_t capacity):
+        self.signals, self.capacity, self.ridge = signals, capacity, packed.ridge
+        self.atoms, self.panels = packed.rows, packed.panels
+        self.atom_scales, self.atom_squares = packed.scales, packed.squares
+        self.count, self.width = signals.shape
+        self.atom_count, self.pitch = packed.rows.shape
+        self.stride = self.atom_squares.shape[0]
+        self.memory = []
+        self.is_masked = known is not None
+        if self.is_masked:
+            self.known, self.squared_panels = known.view(np.uint8), packed.squared_panels
+            self.batch_masks = scratch(self.memory, BATCH * self.pitch)
+            self.batch_squares = scratch(self.memory, BATCH * self.stride)
+            self.masked_atom = scratch(self.memory, self.pitch)
+        else:
+            gram = packed.gram_for(self.count)
+            self.has_gram = gram is not None
+            if self.has_gram:
+                self.gram = gram
+        self.batch = scratch(self.memory, BATCH * self.pitch)
+        self.batch_correlations = scratch(self.memory, BATCH * self.stride)
+        self.residual = scratch(self.memory, self.pitch)
+        self.computed_row = scratch(self.memory, self.stride)
+        self.data = np.empty(self.count * capacity + 1, signals.dtype)
+        self.indices = np.empty(self.count * capacity + 1, np.int32)
+        self.indptr = np.zeros(self.count + 1, np.int32)
+        self.residual_norms = np.empty(self.count, signals.dtype)
+        self.status = np.empty(self.count, np.uint8)
+
+    cdef tuple results(self):
+        cdef Py_ssize_t used = self.indptr[self.count]
+        codes = self.data.base[:used].copy(), self.indices.base[:used].copy(), self.indptr.base
+        return codes, self.residual_norms.base, self.status.base
+
+    cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
+        """Make `row` the current signal. Rows are fetched in order."""
+        cdef Py_ssize_t place = row % BATCH
+        if place == 0:
+            self._fetch_batch(row, min(BATCH, self.count - row))
+        self.row, self.scale = row, self.batch_scales[place]
+        self.signal = self.batch + place * self.pitch
+        self.correlations = self.batch_correlations + place * self.stride
+        self.squares = &self.atom_squares[0]
+        if self.is_masked:
+            self.squares = self.batch_squares + place * self.stride
+        self.energy = dot(self.signal, self.signal, self.pitch)
+
+    cdef void _fetch_batch(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t place, i, pitch = self.pitch
+        cdef real* signal
+        cdef real scale
+        cdef vec top
+        cdef int exponent
+        for place in range(count):
+            memcpy(self.batch + place * pitch, &self.signals[first + place, 0], self.width * sizeof(real))
+        for place in range(count):
+            signal, top = self.batch + place * pitch, splat(0)
+            for i in range(pitch // LANES):
+                top = larger(magnitude(load(signal + i * LANES)), top)
+            frexp(largest(top), &exponent)
+            scale = self.batch_scales[place] = ldexp(1, min(-exponent, 126 if IS_SINGLE else 1022))
+            for i in range(pitch // LANES):
+                store(signal + i * LANES, scale * load(signal + i * LANES))
+        multiply(self.batch, count, pitch, &self.panels[0, 0, 0], self.width, self.stride,
+                 self.batch_correlations)
+        if self.is_masked:
+            for place in range(count):
+                for i in range(self.width):
+                    self.batch_masks[place * pitch + i] = self.known[first + place, i]
+            multiply(self.batch_masks, count, pitch, &self.squared_panels[0, 0, 0], self.width, self.stride,
+                     self.batch_squares)
+            for i in range(count * self.stride):
+                self.batch_squares[i] += self.ridge
+
+    cdef inline const real* gram_row(self, Py_ssize_t atom) noexcept nogil:
+        """One atom's correlations with all, the ridge included. Valid until the next call."""
+        if self.has_gram:
+            return &self.gram[atom, 0]
+        cdef const real* values = &self.atoms[atom, 0]
+        if self.is_masked:
+            self._mask(values, self.masked_atom)
+            values = self.masked_atom
+        multiply_one(values, &self.panels[0, 0, 0], self.width, self.stride, self.computed_row)
+        self.computed_row[atom] += self.ridge
+        return self.computed_row
+
+    cdef inline void _mask(self, const real* values, real* target) noexcept nogil:
+        cdef const real* known = self.batch_masks + self.row % BATCH * self.pitch
+        cdef Py_ssize_t i
+        for i in range(self.pitch // LANES):
+            store(target + i * LANES, load(values + i * LANES) * load(known + i * LANES))
+
+    cdef inline real measure(self, const int32_t* support, const real* weights, Py_ssize_t size) noexcept nogil:
+        """Fill `residual` from the signal itself, and return its squared length."""
+        subtract_rows(self.signal, &self.atoms[0, 0], self.pitch, support, weights, size, self.residual)
+        if self.is_masked:
+            self._mask(self.residual, self.residual)
+        return dot(self.residual, self.residual, self.pitch)
+
+    cdef inline void emit(
+        self, const int32_t* support, const real* weights, Py_ssize_t size, real error, int status,
+    ) noexcept nogil:
+        """Store the current signal's code, sorted by atom. `error` is what `measure` returned."""
+        cdef Py_ssize_t i, j, start = self.indptr[self.row]
+        cdef int32_t rank, atom
+        cdef real unscale = 1 / self.scale
+        for i in range(size):
+            atom, rank = support[i], 0
+            for j in range(size):  # counting has no branch to mispredict, as sorting would
+                rank += support[j] < atom
+            self.indices[start + rank] = atom
+            self.data[start + rank] = weights[i] * unscale / self.atom_scales[atom]
+        self.indptr[self.row + 1] = start + size
+        self.residual_norms[self.row] = root(error) * unscale
+        self.status[self.row] = status
+
+
+cdef inline void subtract_rows(
+    const real* start, const real* matrix, Py_ssize_t width, const int32_t* rows, const real* weights,
+    Py_ssize_t size, real* target,
+) noexcept nogil:
+    """target = start − weights @ matrix[rows]."""
+    cdef vec sums[GROUP]
+    cdef const real* row
+    cdef Py_ssize_t group, i, j, at
+    for group in range(width // (GROUP * LANES)):
+        at = group * GROUP * LANES
+        for j in range(GROUP):
+            sums[j] = load(start + at + j * LANES)
+        for i in range(size):
+            row = matrix + rows[i] * width + at
+            for j in range(GROUP):
+                sums[j] = sums[j] - weights[i] * load(row + j * LANES)
+        for j in range(GROUP):
+            store(target + at + j * LANES, sums[j])
+    for j in range(width // (GROUP * LANES) * GROUP, width // LANES):
+        sums[0] = load(start + j * LANES)
+        for i in range(size):
+            sums[0] = sums[0] - weights[i] * load(matrix + rows[i] * width + j * LANES)
+        store(target + j * LANES, sums[0])
+
+
+cdef inline mask usable_sign(bint nonnegative) noexcept nogil:
+    """The sign bit if a weight may take either sign, else no bit: one loop then serves both cases."""
+    return sign_bits() & (<bits>nonnegative - 1)

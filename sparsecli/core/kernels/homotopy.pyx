@@ -1,0 +1,167 @@
+"""The lasso by following its solution as the penalty λ falls (LARS with drops).
+
+Between two events the weights are `fit − λ·slope`, where `fit` is the least-squares fit on the support, and
+the correlations are `e + λ·u`. An atom therefore enters at λ = |e| / (1 − sign(e)·u) and leaves at
+λ = fit / slope. Both are found afresh, so the error of one step does not carry into the next.
+"""
+
+include "block.pxi"
+include "span.pxi"
+
+
+def code(packed, signals, known, Py_ssize_t capacity, double l1, bint nonnegative, double tolerance):
+    cdef Block block = Block(packed, signals, known, capacity)
+    cdef Path path = Path(block, nonnegative)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(block.count):
+            block.fetch(row)
+            path.follow(l1 * block.scale)
+            path.finish(l1 * block.scale, tolerance)
+    return block.results()
+
+
+@cython.final
+cdef class Path:
+    cdef Block block
+    cdef Span span
+    cdef bint nonnegative
+    cdef real* offsets  # e; NaN for the atoms of the support
+    cdef real* rates  # u
+    cdef real* fit
+    cdef real* slope
+    cdef real* signs
+    cdef real* weights
+
+    def __init__(self, Block block, bint nonnegative):
+        self.block, self.span, self.nonnegative = block, Span(block), nonnegative
+        self.offsets, self.rates = scratch(block.memory, block.stride), scratch(block.memory, block.stride)
+        self.fit, self.slope = self.span.slots(), self.span.slots()
+        self.signs, self.weights = self.span.slots(), self.span.slots()
+
+    cdef void follow(self, real l1) noexcept nogil:
+        cdef Py_ssize_t atom, slot, _, stride = self.block.stride
+        cdef real entry, departure, distance
+        cdef real noise = (4 * epsilon()) ** 2 * self.block.energy
+        cdef real dependence = 2e-5 if IS_SINGLE else 1e-13  # a squared sine that rounding has swamped
+        self.span.size = 0
+        memcpy(self.offsets, self.block.correlations, stride * sizeof(real))
+        memset(self.rates, 0, stride * sizeof(real))
+        atom = self._scan(&entry)
+        for _ in range(16 * self.block.capacity + stride):  # only ties that cycle use this up
+            slot = self._next_departure(&departure)
+            if not (entry > l1 or departure > l1):
+                return
+            if departure > entry:
+                self._drop(slot)
+                atom = self._scan(&entry)
+                continue
+            distance = self.span.distance(atom, self.block.squares[atom])
+            if (
+                distance > dependence * self.block.squares[atom]
+                and self.offsets[atom] * self.offsets[atom] > noise * self.block.squares[atom]
+                and self.span.size < self.block.capacity
+            ):
+                atom = self._add(atom, 1 / root(distance), &entry)
+            else:  # an atom in the span has e = 0 and never needs to enter
+                self.offsets[atom] = 0
+                atom = self._scan(&entry)
+
+    cdef inline Py_ssize_t _add(self, Py_ssize_t atom, real inverse, real* entry) noexcept nogil:
+        """Take `atom` into the support, and find the next to enter."""
+        cdef real* offsets = self.offsets
+        cdef real* rates = self.rates
+        cdef Py_ssize_t group, j, at, slot = self.span.size
+        cdef real sign = 1 - 2 * <real>(offsets[atom] < 0)
+        cdef real step = offsets[atom] * inverse, turn = (sign - rates[atom]) * inverse
+        cdef const real* weights = self.span.add(atom, inverse)
+        if slot % LANES == 0:
+            store(self.fit + slot, splat(0))
+            store(self.slope + slot, splat(0))
+        add_scaled(self.fit, step, weights, round_up(slot + 1, LANES))
+        add_scaled(self.slope, turn, weights, round_up(slot + 1, LANES))
+        self.signs[slot], offsets[atom] = sign, NAN
+
+        cdef const real* gram_row = self.block.gram_row(atom)
+        cdef Leader leader = no_leader()
+        cdef mask signed = usable_sign(self.nonnegative)
+        cdef vec basis[GROUP]
+        cdef vec offset, rate
+        for group in range(self.block.stride // (GROUP * LANES)):
+            self.span.orthogonalise(gram_row, inverse, group * GROUP * LANES, basis)
+            for j in range(GROUP):
+                at = (group * GROUP + j) * LANES
+                offset, rate = load(offsets + at) - step * basis[j], load(rates + at) + turn * basis[j]
+                store(offsets + at, offset)
+                store(rates + at, rate)
+                offer(&leader, entry_penalty(offset, rate, signed))
+        return winner(&leader, entry)
+
+    cdef void _drop(self, Py_ssize_t slot) noexcept nogil:
+        cdef Py_ssize_t atom = self.span.support[slot], stride = self.block.stride
+        cdef Py_ssize_t padded = round_up(self.span.size, LANES)
+        cdef const real* lost = self.span.remove(slot)
+        cdef real step = self.fit[slot] / lost[stride + slot], turn = self.slope[slot] / lost[stride + slot]
+        self.offsets[atom], self.rates[atom] = 0, self.signs[slot]
+        add_scaled(self.offsets, step, lost, stride)
+        add_scaled(self.rates, -turn, lost, stride)
+        add_scaled(self.fit, -step, lost + stride, padded)
+        add_scaled(self.slope, -turn, lost + stride, padded)
+        close_gap(self.fit, slot, self.span.size)
+        close_gap(self.slope, slot, self.span.size)
+        close_gap(self.signs, slot, self.span.size)
+
+    cdef inline Py_ssize_t _scan(self, real* entry) noexcept nogil:
+        cdef Leader leader = no_leader()
+        cdef mask signed = usable_sign(self.nonnegative)
+        cdef Py_ssize_t i
+        for i in range(self.block.stride // LANES):
+            offer(&leader, entry_penalty(load(self.offsets + i * LANES), load(self.rates + i * LANES), signed))
+        return winner(&leader, entry)
+
+    cdef inline Py_ssize_t _next_departure(self, real* departure) noexcept nogil:
+        """Only a weight whose fit has the wrong sign reaches zero."""
+        cdef Leader leader = no_leader()
+        cdef vec against
+        cdef Py_ssize_t i
+        for i in range((self.span.size + LANES - 1) // LANES):
+            against = -load(self.signs + i * LANES)
+            offer(&leader, against * load(self.fit + i * LANES)
+                  / larger(against * load(self.slope + i * LANES), splat(epsilon() * epsilon())))
+        return winner(&leader, departure)
+
+    cdef void finish(self, real l1, real tolerance) noexcept nogil:
+        """Store the code at `l1`, as solved only if it meets the optimality conditions."""
+        cdef int32_t* support = self.span.support
+        cdef real* gradient = self.offsets
+        cdef Py_ssize_t i, size = 0, stride = self.block.stride
+        cdef real weight, noise = epsilon() * root(self.block.energy)
+        cdef real rounding = min(16 * noise, l1 / 1000) if IS_SINGLE else 4096 * noise
+        for i in range(self.span.size):
+            weight = self.fit[i] - l1 * self.slope[i]
+            support[size], self.weights[size], self.signs[size] = support[i], weight, self.signs[i]
+            size += weight * self.signs[i] > 4 * epsilon() * fabs(self.fit[i])  # a tie may leave a zero
+        cdef real error = self.block.measure(support, self.weights, size)
+
+        if self.block.has_gram:
+            subtract_rows(self.block.correlations, &self.block.gram[0, 0], stride, support, self.weights,
+                          size, gradient)
+        else:
+            multiply_one(self.block.residual, &self.block.panels[0, 0, 0], self.block.width, stride, gradient)
+            for i in range(size):
+                gradient[support[i]] -= self.block.ridge * self.weights[i]
+        cdef real violation = 0
+        for i in range(size):
+            violation = max(l1 - self.signs[i] * gradient[support[i]], violation)
+        cdef vec top = splat(0)
+        cdef mask signed = usable_sign(self.nonnegative)
+        for i in range(stride // LANES):
+            top = larger(<vec>(<mask>load(gradient + i * LANES) & ~signed), top)
+        violation = max(largest(top) - l1, violation)
+        cdef bint optimal = violation <= tolerance * l1 + rounding and error == error
+        self.block.emit(support, self.weights, size, error, SOLVED if optimal else UNCONVERGED)
+
+
+cdef inline vec entry_penalty(vec offset, vec rate, mask signed) noexcept nogil:
+    cdef mask sign = <mask>offset & signed
+    return <vec>(<mask>offset ^ sign) / larger(splat(1) - <vec>(<mask>rate ^ sign), splat(epsilon()))
