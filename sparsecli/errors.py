@@ -15,3 +15,15 @@ class UsageError(SparsecliError, ValueError):
     """Options that are out of range or do not go together."""
 
     exit_code = 2
+
+
+class SparsecliWarning(UserWarning):
+    """A result that is right but probably not what was wanted. The command line prints it, under cron too."""
+
+
+class Interrupted(BaseException):
+    """A signal asked the program to stop."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.exit_code = 128 + signal_number

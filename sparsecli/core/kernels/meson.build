@@ -1,10 +1,9 @@
 # Each kernel is translated to C once, then compiled for every tier and precision: see vector.pxd.
-kernels = [
-  'greedy',
-  'homotopy',
-  'learning',
-  'packing',
-]
+kernels = run_command(
+  python, '-c', 'import sys; from pathlib import Path; print(*sorted(p.stem for p in Path(sys.argv[1]).glob("[a-z]*.pyx")))',
+  meson.current_source_dir(),
+  check: true,
+).stdout().split()
 
 tiers = {
   'baseline': {'max': '_mm_max_p', 'flags': ['-DVECTOR_BYTES=16']},

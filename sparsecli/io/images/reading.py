@@ -1,0 +1,56 @@
+"""Opening an image file by its content."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sparsecli.core.memory import require_memory
+from sparsecli.errors import InputError
+from sparsecli.imaging.plane import Plane
+from sparsecli.io.images import hdf5, pillow, png, tiff_reading
+from sparsecli.io.images.failures import reading
+from sparsecli.io.images.formats import format_named_by
+from sparsecli.io.images.kind import ImageKind
+from sparsecli.io.images.samples import Decoder, split_alpha
+
+COPIES_WHILE_DECODING = 3
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """Holds no open file, so it can be kept by the thousand, shared among threads and pickled."""
+
+    path: Path
+    kind: ImageKind
+    _decode: Decoder = field(repr=False, compare=False)
+
+    def read(self, page: int) -> Plane:
+        number = range(len(self.kind.pages))[page]
+        with reading(self.path):
+            return split_alpha(self._decode(number), self.kind.pages[number])
+
+
+def open_image(path: Path, max_pixels: float) -> ImageFile:
+    """Read the headers, and refuse an image whose planes are too large."""
+    with reading(path):
+        kind, decode = _open_by_content(path.absolute())
+    for page in dict.fromkeys(kind.pages):
+        subject = f"{path}: a plane of {page.width}x{page.height} pixels"
+        if page.height * page.width > max_pixels:
+            raise InputError(f"{subject} is over the limit of {max_pixels:,.0f}; raise --max-pixels")
+        require_memory(COPIES_WHILE_DECODING * page.nbytes, subject, "cut the image into smaller ones")
+    return ImageFile(path, replace(kind, profile=kind.profile_for(kind.pages[0].channels)), decode)
+
+
+def _open_by_content(path: Path) -> tuple[ImageKind, Decoder]:
+    with path.open("rb") as file:
+        signature = file.read(8)
+    if not signature:
+        raise ValueError("it is empty")
+    if signature == png.SIGNATURE:
+        return png.open_png(path)
+    if signature.startswith(tiff_reading.SIGNATURES):
+        return tiff_reading.open_tiff(path)
+    # HDF5 allows a block of other data ahead of its signature.
+    if signature == hdf5.SIGNATURE or (format_named_by(path) == "hdf5" and hdf5.has_pixels(path)):
+        return hdf5.open_hdf5(path)
+    return pillow.open_pillow(path)
