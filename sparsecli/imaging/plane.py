@@ -17,6 +17,19 @@ class Plane:
     alpha: Array | None = None
 
 
+def page_axes(shape: tuple[int, ...]) -> int:
+    """How many leading axes of a bare array count pages. A short last axis holds a pixel's samples."""
+    return len(shape) - 2 - (len(shape) > 2 and shape[-1] <= 4)
+
+
+def split_samples(samples: Array) -> Plane:
+    """From the layout of image libraries, where alpha is the last of two or four samples."""
+    samples = np.atleast_3d(samples)
+    native, has_alpha = samples.dtype.newbyteorder("="), samples.shape[2] in (2, 4)
+    pixels = np.ascontiguousarray(samples[..., : samples.shape[2] - has_alpha], native)
+    return Plane(pixels, np.ascontiguousarray(samples[..., -1], native) if has_alpha else None)
+
+
 def to_unit(pixels: Array, float_dtype: DTypeLike) -> Array:
     """A float copy, with the whole range of an integer type mapped to [0, 1]. Floats keep their values."""
     if pixels.dtype.kind not in "iu":

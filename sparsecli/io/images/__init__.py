@@ -4,7 +4,7 @@ from sparsecli.io.images.folders import FoundImage, find_images, output_paths
 from sparsecli.io.images.formats import check_writable, is_image, is_lossy
 from sparsecli.io.images.hdf5 import has_pixels, write_pixels
 from sparsecli.io.images.kind import ImageKind, PageKind, kind_of
-from sparsecli.io.images.masks import read_mask
+from sparsecli.io.images.masks import MaskFile, open_mask
 from sparsecli.io.images.reading import ImageFile, open_image
 from sparsecli.io.images.writing import write_image
 
@@ -12,6 +12,7 @@ __all__ = [
     "FoundImage",
     "ImageFile",
     "ImageKind",
+    "MaskFile",
     "PageKind",
     "check_writable",
     "find_images",
@@ -20,8 +21,8 @@ __all__ = [
     "is_lossy",
     "kind_of",
     "open_image",
+    "open_mask",
     "output_paths",
-    "read_mask",
     "write_image",
     "write_pixels",
 ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sparsecli.errors import InputError
+from sparsecli.errors import InputError, SparsecliError
 
 for _library in ("PIL", "imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
@@ -23,6 +23,8 @@ def reading(path: Path) -> Iterator[None]:
     silence_libraries()
     try:
         yield
+    except SparsecliError:
+        raise
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"{path}: {error.strerror}; check the name and its permissions") from error
     except Exception as error:  # decoders meet damage with every type of exception

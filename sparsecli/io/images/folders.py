@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from sparsecli.errors import InputError, UsageError
-from sparsecli.io.images.formats import FORMAT_BY_SUFFIX, FORMATS, format_named_by, is_image
+from sparsecli.io.images.formats import FORMAT_BY_SUFFIX, FORMATS, format_named_by, is_image, is_lossy
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,15 @@ def find_images(inputs: Sequence[Path], leave_out: Path | None) -> list[FoundIma
     return [FoundImage(image.path, path.relative_to(common).as_posix()) for path, image in found.items()]
 
 
-def output_paths(names: Sequence[str], folder: Path, format: str | None) -> list[Path]:
-    """A path of its own below `folder` for each name; `format` is a format's name or one of its extensions."""
+def output_paths(
+    names: Sequence[str], folder: Path, format: str | None, lossless: bool = False
+) -> list[Path]:
+    """A path of its own below `folder` for each name; `format` is a format's name or one of its extensions.
+
+    Without one, formats are kept, but for those that cannot be written and, with `lossless`, the lossy ones.
+    """
     paths = [_inside(name) for name in names]
-    wanted = paths if format is None else [_in_format(path, format.lower()) for path in paths]
+    wanted = [in_format(path, format or _kept_format(path, lossless)) for path in paths]
     # Case is ignored, as some file systems do. A file that keeps its name has first claim to it.
     reserved = {str(path).casefold() for path in wanted}
     taken: set[str] = set()
@@ -53,12 +58,9 @@ def output_paths(names: Sequence[str], folder: Path, format: str | None) -> list
 
 def _images_below(folder: Path, leave_out: Path | None) -> list[Path]:
     try:
-        paths = list(_walk(folder, {os.path.realpath(path) for path in (folder, leave_out) if path}))
+        return list(_walk(folder, {os.path.realpath(path) for path in (folder, leave_out) if path}))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check the folder's permissions") from error
-    if not paths:
-        raise InputError(f"{folder}: the folder holds no images; name files with other extensions one by one")
-    return paths
 
 
 def _walk(folder: Path, visited: set[str]) -> Iterator[Path]:
@@ -85,7 +87,13 @@ def _inside(name: str) -> Path:
     return path
 
 
-def _in_format(path: Path, format: str) -> Path:
+def _kept_format(path: Path, lossless: bool) -> str:
+    return "png" if lossless and is_lossy(path) else format_named_by(path) or "tiff"
+
+
+def in_format(path: Path, format: str) -> Path:
+    """The path with an extension of that format: its own, if it has one."""
+    format = format.lower().removeprefix(".")
     suffix = FORMATS[format].suffixes[0] if format in FORMATS else f".{format}"
     if suffix not in FORMAT_BY_SUFFIX:
         raise UsageError(f"--format: {format!r} is not known; choose from {', '.join(FORMATS)}")

@@ -1,56 +1,68 @@
 """Reading which pixels a mask image marks as missing."""
 
-import math
-from pathlib import Path
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.core.memory import require_memory
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Array, Plane, to_unit
-from sparsecli.io.images.reading import open_image
+from sparsecli.io.images.reading import ImageFile
 
-Marks: TypeAlias = Literal["bright", "dark", "transparent", "opaque"]
+BY_ALPHA = ("transparent", "opaque")
 
 
-def read_mask(path: Path, marks: Marks, max_pixels: float) -> Array:
-    """Booleans of shape (pages, height, width), true where a pixel is missing."""
-    image = open_image(path, max_pixels)
-    pages = image.kind.pages
-    if len({page.shape[:2] for page in pages}) > 1:
-        raise InputError(f"{path}: the mask's pages differ in size; give it pages of one size")
-    by_alpha = marks in ("transparent", "opaque")
-    if by_alpha and not any(page.has_alpha for page in pages):
-        raise InputError(f"{path}: the mask has no transparency; use --mask-marks bright or dark")
-    shape = (len(pages), pages[0].height, pages[0].width)
-    require_memory(math.prod(shape), f"{path}: the mask", "use a mask of one page")
-    # One threshold serves the whole stack, so that faint noise on an unpainted page marks nothing.
-    brightest = 0 if by_alpha else np.max([_brightness(image.read(n)).max() for n in range(len(pages))])
-    if not np.isfinite(brightest):
-        raise InputError(f"{path}: the mask holds NaN or infinity; save it with values of 0 and 1")
-    missing, has_transparent_parts = np.empty(shape, bool), False
-    for number in range(len(pages)):
-        plane = image.read(number)
-        opaque = _opacity(plane) > 0.5
-        has_transparent_parts |= not opaque.all()
-        if by_alpha:
-            missing[number] = opaque == (marks == "opaque")
-        elif marks == "bright":
-            missing[number] = _brightness(plane) > brightest / 2
-        else:
-            missing[number] = opaque & (plane.pixels.min(axis=2) <= brightest / 2)
-    if has_transparent_parts and not by_alpha and not missing.any():
+@dataclass(frozen=True)
+class MaskFile:
+    image: ImageFile
+    marks: str  # bright, dark, transparent or opaque
+    threshold: float
+    only_page: Array | None = None  # kept, because it may serve every page of a stack
+
+    def read(self, page: int) -> Array:
+        """True where a pixel is missing."""
+        return self.marked(self.image.read(page)) if self.only_page is None else self.only_page
+
+    def marked(self, plane: Plane) -> Array:
+        if self.marks == "bright":
+            return _brightness(plane) > self.threshold
+        opaque = _opaque(plane)
+        if self.marks == "dark":  # the weakest channel counts, so that paint of any full colour is dark
+            return opaque & (np.minimum.reduce(_channels(plane)) <= self.threshold)
+        return opaque if self.marks == "opaque" else ~opaque
+
+
+def open_mask(image: ImageFile, marks: str) -> MaskFile:
+    """Look the whole mask over: one threshold serves all pages, so noise on an unpainted one marks nothing."""
+    pages = range(len(image.kind.pages))
+    if marks in BY_ALPHA and not any(page.has_alpha for page in image.kind.pages):
+        raise InputError(f"{image.path}: the mask has no transparency; use --mask-marks bright or dark")
+    stack, brightest, has_transparent_parts = image.stack(), 0.0, False
+    for plane in map(stack.read, pages):
+        brightest = max(brightest, float(_brightness(plane).max()))
+        has_transparent_parts |= not _opaque(plane).all()
+    mask = MaskFile(image, marks, brightest / 2)
+    if len(pages) == 1:
+        mask = MaskFile(image, marks, mask.threshold, mask.marked(plane))
+    if has_transparent_parts and marks not in BY_ALPHA and not any(mask.read(page).any() for page in pages):
         raise InputError(
-            f"{path}: the mask marks nothing but has transparent parts; use --mask-marks transparent or opaque"
+            f"{image.path}: the mask marks nothing but has transparent parts; "
+            "use --mask-marks transparent or opaque"
         )
-    return missing
+    return mask
 
 
-def _opacity(plane: Plane) -> Array:
-    return np.ones((), np.float32) if plane.alpha is None else to_unit(plane.alpha, np.float32)
+def _channels(plane: Plane) -> list[Array]:
+    """NumPy reduces a list of planes many times faster than it does a short last axis."""
+    return list(np.moveaxis(plane.pixels, 2, 0))
+
+
+def _opaque(plane: Plane) -> Array:
+    if plane.alpha is None:
+        return np.ones(plane.pixels.shape[:2], bool)
+    return to_unit(plane.alpha, np.float32) > 0.5
 
 
 def _brightness(plane: Plane) -> Array:
     """Seen over black. The strongest channel counts, so that paint of any full colour is bright."""
-    return plane.pixels.max(axis=2) * _opacity(plane)
+    strongest: Array = np.maximum.reduce(_channels(plane))
+    return strongest if plane.alpha is None else strongest * to_unit(plane.alpha, np.float32)

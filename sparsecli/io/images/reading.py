@@ -6,6 +6,7 @@ from pathlib import Path
 from sparsecli.core.memory import require_memory
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Plane
+from sparsecli.imaging.stack import Stack
 from sparsecli.io.images import hdf5, pillow, png, tiff_reading
 from sparsecli.io.images.failures import reading
 from sparsecli.io.images.formats import format_named_by
@@ -27,6 +28,11 @@ class ImageFile:
         number = range(len(self.kind.pages))[page]
         with reading(self.path):
             return split_alpha(self._decode(number), self.kind.pages[number])
+
+    def stack(self, takes_nan: bool = False) -> Stack:
+        shapes = tuple((page.height, page.width, page.channels) for page in self.kind.pages)
+        channels = tuple(page.channel for page in self.kind.pages)
+        return Stack(str(self.path), shapes, channels, self.read, takes_nan)
 
 
 def open_image(path: Path, max_pixels: float) -> ImageFile:
@@ -52,5 +58,5 @@ def _open_by_content(path: Path) -> tuple[ImageKind, Decoder]:
         return tiff_reading.open_tiff(path)
     # HDF5 allows a block of other data ahead of its signature.
     if signature == hdf5.SIGNATURE or (format_named_by(path) == "hdf5" and hdf5.has_pixels(path)):
-        return hdf5.open_hdf5(path)
+        return hdf5.open_pixels(path)
     return pillow.open_pillow(path)

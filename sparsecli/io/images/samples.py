@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Array, Plane, split_samples
 from sparsecli.io.images.kind import ImageKind, PageKind, kind_of
 
 Decoder: TypeAlias = Callable[[int], Array]  # from a page's number to its upright samples; picklable
@@ -20,9 +20,7 @@ def page_of(height: int, width: int, samples: int, dtype: str) -> PageKind:
 def split_alpha(samples: Array, page: PageKind) -> Plane:
     if samples.size != np.prod(page.shape) or samples.shape[:2] != page.shape[:2]:
         raise ValueError("the pixels do not match the header")
-    samples = np.atleast_3d(samples)
-    pixels = np.require(samples[..., : page.channels], page.dtype, "CW")
-    return Plane(pixels, np.require(samples[..., -1], page.dtype, "CW") if page.has_alpha else None)
+    return split_samples(np.require(samples, page.dtype, "W"))
 
 
 def join_alpha(kind: ImageKind, planes: Iterable[Plane]) -> Iterator[Array]:

@@ -35,9 +35,9 @@ def write_tiff(output: OutputFile, kind: ImageKind, samples: Iterator[Array]) ->
             tiff.write(
                 # As bytes: arrays would go to the descriptor, past the output's watch for a full disk.
                 (item.astype(stored, copy=False).tobytes() for item in islice(samples, count)),
-                shape=(count, page.height, page.width, page.channels + page.has_alpha),
+                shape=(count, *page.shape),
                 dtype=stored,
-                planarconfig="contig",
+                planarconfig="contig" if len(page.shape) == 3 else None,
                 extrasamples=["unassalpha"] if page.has_alpha else None,
                 iccprofile=kind.profile_for(page.channels) or None,
                 metadata=None,

@@ -1,0 +1,49 @@
+"""From a caller's array to planes, and back."""
+
+from collections.abc import Iterable
+from itertools import chain
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsecli.errors import InputError
+from sparsecli.imaging.plane import Array, Plane, page_axes, split_samples
+from sparsecli.imaging.stack import Stack
+
+
+class ArrayImage:
+    """An array of shape (..., height, width) or (..., height, width, samples). Leading axes count pages.
+
+    A last axis of up to four entries, after at least two others, is grey, grey and alpha, RGB or RGBA.
+    """
+
+    def __init__(self, image: ArrayLike, name: str = "image", takes_nan: bool = False) -> None:
+        if np.ma.is_masked(image):
+            raise InputError(f"{name}: is a masked array; pass its data, and give its mask to inpaint")
+        self.values = values = np.asarray(image)
+        if values.dtype.kind not in "biuf" or values.dtype.itemsize > 8:
+            raise InputError(f"{name}: holds {values.dtype} values; convert it to integers or floats")
+        if values.ndim < 2 or not values.size:
+            raise InputError(f"{name}: an array of shape {values.shape} is no image; give rows and columns")
+        self.pages_shape = values.shape[: page_axes(values.shape)]
+        count, shape = prod(self.pages_shape), self._plane(0, slice(0)).pixels.shape
+        height = values.shape[len(self.pages_shape)]
+        self.stack = Stack(name, ((height, *shape[1:]),) * count, (0,) * count, self._plane, takes_nan)
+
+    def assemble(self, planes: Iterable[Plane]) -> Array:
+        """An array laid out like the one given, from a plane for each page. Their size may be new."""
+        rest = iter(planes)
+        first = next(rest)
+        height, width, channels = first.pixels.shape
+        samples = self.values.shape[len(self.pages_shape) + 2 :]
+        result = np.empty((*self.pages_shape, height, width, *samples), self.values.dtype)
+        pages = result.reshape(-1, height, width, prod(samples))
+        for page, plane in zip(pages, chain([first], rest), strict=True):
+            page[..., :channels] = plane.pixels
+            if plane.alpha is not None:
+                page[..., -1] = plane.alpha
+        return result
+
+    def _plane(self, page: int, rows: slice = slice(None)) -> Plane:
+        return split_samples(self.values[np.unravel_index(page, self.pages_shape)][rows])
