@@ -43,7 +43,7 @@ def to_unit(pixels: Array, float_dtype: DTypeLike) -> Array:
 
 def from_unit(values: Array, dtype: DTypeLike) -> Array:
     """The inverse of `to_unit`, rounded and clamped."""
-    target = np.dtype(dtype)
+    target: np.dtype[Any] = np.dtype(dtype)
     if target.kind in "iu":
         limits = np.iinfo(target)
         values = np.clip(values, 0, 1, dtype=np.result_type(values.dtype, target, np.float32))
@@ -54,7 +54,7 @@ def from_unit(values: Array, dtype: DTypeLike) -> Array:
 
 def cast_pixels(values: Array, dtype: DTypeLike) -> Array:
     """Values that are already in a file's units, rounded and clamped to its type."""
-    target = np.dtype(dtype)
+    target: np.dtype[Any] = np.dtype(dtype)
     if target.kind == "b":
         return values > 0.5
     if values.dtype == target:

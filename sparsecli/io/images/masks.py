@@ -32,7 +32,7 @@ class MaskFile:
 
 
 def open_mask(image: ImageFile, marks: str) -> MaskFile:
-    """Look the whole mask over: one threshold serves all pages, so noise on an unpainted one marks nothing."""
+    """Look the whole mask over: with one threshold for all pages, noise on a blank one marks nothing."""
     pages = range(len(image.kind.pages))
     if marks in BY_ALPHA and not any(page.has_alpha for page in image.kind.pages):
         raise InputError(f"{image.path}: the mask has no transparency; use --mask-marks bright or dark")

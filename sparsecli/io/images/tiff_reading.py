@@ -41,7 +41,7 @@ class TiffDecoder:
             file.open()
             try:
                 file.seek(location.directory)
-                page = tifffile.TiffPage(tiff, index=number)
+                page: Any = tifffile.TiffPage(tiff, index=number)
                 if location.following:
                     file.seek(page.dataoffsets[0] + location.following * page.nbytes)
                     raw = file.read_array(tiff.byteorder + page.dtype.char, page.size)

@@ -1,0 +1,74 @@
+"""Filling unknown values smoothly, from coarse to fine. Images are (channels, height, width)."""
+
+import numpy as np
+
+from sparsecli.imaging.plane import Array
+
+STEPS = 12  # of conjugate gradients, at each scale
+TENSION = 0.1  # the share of the membrane energy, which keeps the thin plate from overshooting
+
+
+def smooth_fill(values: Array, known: Array) -> Array:
+    """`values` where `known`, and elsewhere close to the thin plate under tension through them.
+
+    `known` has one channel or all. A channel with nothing known comes back as zeros.
+    """
+    values = np.where(known, values, 0)
+    if known.all() or values[0].size == 1:
+        return values
+    coarse, share = reduced(values, known)
+    guess = enlarged(smooth_fill(coarse, share > 0), values.shape)
+    return _relaxed(np.where(known, values, guess), (~known).astype(values.dtype))
+
+
+def reduced(values: Array, known: Array) -> tuple[Array, Array]:
+    """The mean of the known values in each 2×2 block, and the share of the block that they make up."""
+    share = _block_means(known.astype(values.dtype))
+    return _block_means(np.where(known, values, 0)) / np.maximum(share, 0.25), share
+
+
+def enlarged(coarse: Array, shape: tuple[int, ...]) -> Array:
+    """Linear interpolation back to the `shape` that `reduced` was given."""
+    for length in shape[-2:]:
+        near = np.arange(length) // 2
+        far = np.clip(near + np.arange(length) % 2 * 2 - 1, 0, coarse.shape[1] - 1)
+        coarse = (coarse[:, near] + 0.25 * (coarse[:, far] - coarse[:, near])).swapaxes(1, 2)
+    return np.ascontiguousarray(coarse)
+
+
+def _block_means(image: Array) -> Array:
+    image = np.pad(image, [(0, 0), (0, image.shape[1] % 2), (0, image.shape[2] % 2)], "edge")
+    rows = image[:, ::2] + image[:, 1::2]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4
+
+
+def _relaxed(image: Array, free: Array) -> Array:
+    """Lower the bending energy by conjugate gradients, changing only the values where `free` is one."""
+    direction = residual = -free * _stiffness(image)
+    squares = float(np.vdot(residual, residual))
+    for _ in range(STEPS):
+        if squares < 1e-20:
+            break
+        response = free * _stiffness(direction)
+        step = squares / float(np.vdot(direction, response))
+        image += step * direction
+        residual = residual - step * response
+        squares, earlier = float(np.vdot(residual, residual)), squares
+        direction = residual + squares / earlier * direction
+    return image
+
+
+def _stiffness(image: Array) -> Array:
+    curvature = _laplacian(image)
+    return _laplacian(curvature) + TENSION * curvature
+
+
+def _laplacian(image: Array) -> Array:
+    """Of the grid as a graph, so that the image's edge is free."""
+    result = np.zeros_like(image)
+    down, across = image[:, 1:] - image[:, :-1], image[..., 1:] - image[..., :-1]
+    result[:, 1:] += down
+    result[:, :-1] -= down
+    result[..., 1:] += across
+    result[..., :-1] -= across
+    return result
