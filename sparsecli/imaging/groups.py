@@ -1,0 +1,137 @@
+"""Groups of similar patches: finding them, and coding each on a dictionary made of its own patches.
+
+Images here are (channels, height, width), float32 or float64, with values of moderate size.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.core.kernels import kernel
+from sparsecli.core.parallel import map_blocks
+from sparsecli.imaging.plane import Array
+from sparsecli.imaging.windows import coverage, padded, window_sums
+
+BLOCK_GROUPS = 512
+FAR = 1e15  # from any pixel, and its square is still finite
+
+
+@dataclass(frozen=True)
+class Groups:
+    """`members` is groups × patches: the flat position of each patch's first pixel, the reference leading."""
+
+    members: Array
+    size: int
+
+    def mean_of(self, image: Array) -> Array:
+        """The mean of a (height, width) image over each group."""
+        sums = window_sums(padded(image, 0, self.size - 1), np.ones(self.size))
+        return sums.ravel().take(self.members).mean(axis=1) / self.size**2
+
+
+def find_groups(
+    guide: Array,
+    size: int,
+    count: int,
+    *,
+    window: int = 32,
+    step: int = 4,
+    shift: int = 0,
+    wanted: Array | None = None,
+    nearness: float = 0.0,
+) -> Groups:
+    """The `count` nearest patches to each reference, within a `window` of side 16, 32, 48 or 64.
+
+    The references lie on a grid that `shift` moves, and cover the image, or only its `wanted` pixels. A
+    distance counts `1 + nearness` times at the window's edge. Sizes shrink to fit a small image.
+    """
+    height, width = guide.shape[1:]
+    size, reach = min(size, height, width), window // 2
+    count = min(count, min(reach, height - size + 1) * min(reach, width - size + 1))
+    rows, columns = _references(height, width, size, min(step, size), shift, wanted)
+    offsets = np.arange(window) - reach
+    handicap = (1 + nearness * np.hypot(offsets[:, None], offsets) / reach).astype(guide.dtype)
+    surrounded = np.ascontiguousarray(padded(guide, reach, reach, constant_values=FAR))
+    members = np.empty((len(rows), count), np.int32)
+    search = kernel("patch_search", guide.dtype).search
+
+    def search_block(block: slice) -> None:
+        search(surrounded, rows[block], columns[block], size, handicap, width, members[block])
+
+    list(map_blocks(search_block, _blocks(len(rows))))
+    return Groups(members, size)
+
+
+def filter_groups(
+    groups: Groups,
+    guide: Array,
+    values: Array,
+    ridge: float | Array,
+    *,
+    covariance: Array | None = None,
+    shrink: float = 1.0,
+    taper: float = 0.0,
+) -> Array:
+    """`values` with each group filtered, and the patches averaged back. Uncovered pixels are kept.
+
+    With X and Z a group in `guide` and `values`, a patch in each row and the mean patch taken out, the
+    estimate is X·(XᵀX + ridge·covariance)⁻¹·XᵀZ plus Z's mean. `ridge` is one number, or one for each group.
+    A patch spans all the channels. `shrink` multiplies what is taken out of Z, and needs white noise. A
+    `taper` above 0 trusts the rim of a patch less than its centre.
+    """
+    dtype, (channels, height, width) = values.dtype, values.shape
+    size, count = groups.size, groups.members.shape[1]
+    if covariance is None and shrink == 1 and channels * size**2 < 0.7 * count:
+        covariance = np.eye(channels * size**2)  # the same filter, by its cheaper form
+    noise = None if covariance is None else np.ascontiguousarray(covariance, dtype)
+    ridges = np.full(len(groups.members), ridge, dtype)
+    taps = bell(size, taper).astype(dtype)
+    tapers = np.tile(np.outer(taps, taps).ravel(), channels)
+    flat_values = values.ravel()
+    flat_guide = flat_values if guide is values else guide.ravel()
+    pixels = _patch_pixels(values.shape, size)
+    add_estimates = kernel("group_filter", dtype).add_estimates
+
+    def filter_block(block: slice) -> tuple[slice, Array, Array]:
+        members = groups.members[block]
+        top, bottom = members.min() // width, members.max() // width + size
+        sums, weights = (
+            np.zeros((channels, bottom - top, width), dtype),
+            np.zeros((bottom - top, width), dtype),
+        )
+        inputs = flat_guide, flat_values, members, pixels, ridges[block], noise, shrink, tapers
+        add_estimates(*inputs, _patch_pixels(sums.shape, size), sums.ravel(), weights.ravel(), top * width)
+        return slice(top, bottom), sums, weights
+
+    total, weight = np.zeros(values.shape, dtype), np.zeros((height, width), dtype)
+    for rows, sums, weights in map_blocks(filter_block, _blocks(len(ridges))):
+        total[:, rows] += sums
+        weight[rows] += weights
+    weight = coverage(weight, taps)
+    return np.divide(total, weight, out=values.copy(), where=weight > 0)
+
+
+def bell(size: int, taper: float) -> Array:
+    """Weights along a patch's side, which fall to about exp(−taper) at its ends."""
+    return np.exp(-taper * ((np.arange(size) + 0.5) * 2 / size - 1) ** 2)
+
+
+def _references(
+    height: int, width: int, size: int, step: int, shift: int, wanted: Array | None
+) -> tuple[Array, Array]:
+    chosen = np.zeros((height - size + 1, width - size + 1), bool)
+    rows, columns = (np.r_[0, shift % step : length : step, length - 1] for length in chosen.shape)
+    chosen[np.ix_(rows, columns)] = True
+    if wanted is not None:
+        chosen &= window_sums(wanted.astype(bool), np.ones(size))
+    rows, columns = np.divmod(np.flatnonzero(chosen).astype(np.int32), chosen.shape[1])
+    return rows, columns
+
+
+def _patch_pixels(shape: tuple[int, ...], size: int) -> Array:
+    channel, row, column = np.indices((shape[0], size, size), np.int32).reshape(3, -1)
+    return ((channel * shape[1] + row) * shape[2] + column).astype(np.int32)
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK_GROUPS) for start in range(0, count, BLOCK_GROUPS)]
