@@ -13,6 +13,7 @@ from sparsecli.imaging.plane import Array
 from sparsecli.imaging.windows import coverage, padded, window_sums
 
 BLOCK_GROUPS = 512
+PIECE = 8  # the filter's kernel moves this many pixels at a time
 FAR = 1e15  # from any pixel, and its square is still finite
 
 
@@ -86,22 +87,26 @@ def filter_groups(
     noise = None if covariance is None else np.ascontiguousarray(covariance, dtype)
     ridges = np.full(len(groups.members), ridge, dtype)
     taps = bell(size, taper).astype(dtype)
-    tapers = np.tile(np.outer(taps, taps).ravel(), channels)
-    flat_values = values.ravel()
-    flat_guide = flat_values if guide is values else guide.ravel()
-    pixels = _patch_pixels(values.shape, size)
+    tapers = np.outer(np.tile(taps, channels), np.r_[taps, np.zeros(-size % PIECE, dtype)]).reshape(-1, PIECE)
+    starts = np.append(_pieces(channels, size, size, size), np.int32(channels * size**2))
+    flat_values = np.append(values, np.zeros(PIECE, dtype))
+    flat_guide = flat_values if guide is values else np.append(guide, np.zeros(PIECE, dtype))
     add_estimates = kernel("group_filter", dtype).add_estimates
 
     def filter_block(block: slice) -> tuple[slice, Array, Array]:
         members = groups.members[block]
         top, bottom = members.min() // width, members.max() // width + size
-        sums, weights = (
-            np.zeros((channels, bottom - top, width), dtype),
-            np.zeros((bottom - top, width), dtype),
+        area = (bottom - top) * width
+        sums, weights = np.zeros(channels * area + PIECE, dtype), np.zeros(area, dtype)
+        layout = (
+            starts,
+            _pieces(channels, height, width, size),
+            tapers,
+            _pieces(channels, bottom - top, width, size),
         )
-        inputs = flat_guide, flat_values, members, pixels, ridges[block], noise, shrink, tapers
-        add_estimates(*inputs, _patch_pixels(sums.shape, size), sums.ravel(), weights.ravel(), top * width)
-        return slice(top, bottom), sums, weights
+        inputs = flat_guide, flat_values, members, ridges[block], noise, shrink
+        add_estimates(*inputs, *layout, sums, weights, top * width)
+        return slice(top, bottom), sums[:-PIECE].reshape(channels, -1, width), weights.reshape(-1, width)
 
     total, weight = np.zeros(values.shape, dtype), np.zeros((height, width), dtype)
     for rows, sums, weights in map_blocks(filter_block, _blocks(len(ridges))):
@@ -128,9 +133,10 @@ def _references(
     return rows, columns
 
 
-def _patch_pixels(shape: tuple[int, ...], size: int) -> Array:
-    channel, row, column = np.indices((shape[0], size, size), np.int32).reshape(3, -1)
-    return ((channel * shape[1] + row) * shape[2] + column).astype(np.int32)
+def _pieces(channels: int, height: int, width: int, size: int) -> Array:
+    """Where the pieces of a patch's lines start, counted from its first pixel, in an image of this shape."""
+    channel, row, column = np.ogrid[:channels, :size, :size:PIECE]
+    return ((channel * height + row) * width + column).astype(np.int32).ravel()
 
 
 def _blocks(count: int) -> list[slice]:

@@ -14,18 +14,28 @@ from sparsecli.core.kernels.vector cimport *
 
 from sparsecli.core.kernels import aligned_zeros
 
+cdef extern from "<stdint.h>":
+    ctypedef double _piece "KERNEL_REAL __attribute__((vector_size(8 * sizeof(KERNEL_REAL)), aligned(4)))"
+
+ctypedef _piece piece
+
 
 def add_estimates(
-    const real[::1] guide, const real[::1] values, const int32_t[:, ::1] members, const int32_t[::1] pixels,
-    const real[::1] ridges, const real[:, ::1] covariance, real shrink, const real[::1] taper,
-    const int32_t[::1] sum_pixels, real[::1] sums, real[::1] weights, Py_ssize_t origin,
+    const real[::1] guide, const real[::1] values, const int32_t[:, ::1] members, const real[::1] ridges,
+    const real[:, ::1] covariance, real shrink, const int32_t[::1] starts, const int32_t[::1] pieces,
+    const real[:, ::1] taper, const int32_t[::1] sum_pieces, real[::1] sums, real[::1] weights,
+    Py_ssize_t origin,
 ):
     """Add each patch's weighted estimate to `sums`, and its weight to `weights` at its first pixel.
 
-    `members` are the patches' first pixels, and `pixels` a patch's places from there. The outputs start at
-    `origin`, and `sum_pixels` are the places in them. With no `covariance`, Θ = I − shrink·ridge·(…)⁻¹.
+    `members` are the patches' first pixels; the outputs begin at `origin`. With no `covariance`,
+    Θ = I − shrink·ridge·(XXᵀ + ridge·I)⁻¹.
+
+    A patch is moved in pieces of 8 pixels, which may overrun its lines, so the images need 8 pixels to spare.
+    A piece has its place in the patch (`starts`, which ends with the patch's size), in the images (`pieces`)
+    and in `sums` (`sum_pieces`), and a row of `taper` that is zero where it overruns.
     """
-    cdef Batch batch = Batch(members.shape[1], pixels.shape[0], covariance is None)
+    cdef Batch batch = Batch(members.shape[1], starts, covariance is None)
     cdef Py_ssize_t first, lane, group, patch
     cdef vec ridge = splat(0)
     cdef bint alone = &guide[0] == &values[0] and covariance is None
@@ -37,15 +47,15 @@ def add_estimates(
                 (<real*>&ridge)[lane] = ridges[group]
                 for patch in range(batch.count):
                     batch.places[patch * LANES + lane] = members[group, patch]
-            batch.gather(batch.values, &values[0], &pixels[0], batch.mean)
+            batch.gather(batch.values, &values[0], &pieces[0], batch.mean)
             if not alone:
-                batch.gather(batch.guide, &guide[0], &pixels[0], batch.spare)
+                batch.gather(batch.guide, &guide[0], &pieces[0], batch.spare)
             if covariance is None:
                 batch.mix_patches(batch.values if alone else batch.guide, ridge, shrink)
             else:
                 batch.mix_pixels(ridge, &covariance[0, 0])
             batch.scatter(
-                min(LANES, members.shape[0] - first), &taper[0], &sum_pixels[0], &sums[0], &weights[0], origin
+                min(LANES, members.shape[0] - first), &taper[0, 0], &sum_pieces[0], &sums[0], &weights[0], origin
             )
             first += LANES
 
@@ -55,15 +65,21 @@ cdef class Batch:
     """LANES groups of `count` patches of `size` pixels."""
 
     cdef list memory
-    cdef Py_ssize_t count, size, order
+    cdef Py_ssize_t count, size, parts, run, order
+    cdef const int32_t* starts
+    cdef real* staging[2]
     cdef int32_t* places
     cdef Matrix guide, values, estimate, square, mixer
     cdef vec* mean
     cdef vec* spare
     cdef vec* leverage  # the diagonal of Θ
 
-    def __init__(self, Py_ssize_t count, Py_ssize_t size, bint by_patches):
+    def __init__(self, Py_ssize_t count, const int32_t[::1] starts, bint by_patches):
+        cdef Py_ssize_t size = starts[starts.shape[0] - 1]
         self.memory, self.count, self.size = [], count, size
+        self.starts, self.parts = &starts[0], starts.shape[0] - 1
+        self.run = round_up(size, 2)
+        self.staging = [<real*>self._matrix(0, size).entries, <real*>self._matrix(0, size).entries]
         self.order = round_up(count if by_patches else size, WIDE)
         self.guide, self.values = self._matrix(count, size), self._matrix(count, size)
         self.square, self.mixer = self._matrix(self.order, self.order), self._matrix(self.order, self.order)
@@ -76,24 +92,24 @@ cdef class Batch:
         self.memory.append(block)
         return Matrix(<vec*>&block[0], room(columns), 1)
 
-    cdef void gather(self, Matrix group, const real* image, const int32_t* pixels, vec* mean) noexcept nogil:
+    cdef void gather(self, Matrix group, const real* image, const int32_t* pieces, vec* mean) noexcept nogil:
         """Read the patches, and take their mean out."""
-        cdef Py_ssize_t patch, pixel, lane, size = self.size
-        cdef Py_ssize_t places[LANES]
+        cdef Py_ssize_t patch, pixel, lane, part, size = self.size, parts = self.parts, run = self.run
+        cdef const int32_t* starts = self.starts
         cdef const real* source
+        cdef real* target
         cdef vec* row
-        cdef vec value = splat(0)
+        cdef vec* loaded
         memset(mean, 0, size * sizeof(vec))
         for patch in range(self.count):
-            row = at(group, patch, 0)
             for lane in range(LANES):
-                places[lane] = self.places[patch * LANES + lane]
+                source, target = image + self.places[patch * LANES + lane], self.staging[0] + lane * run
+                for part in range(parts):
+                    (<piece*>(target + starts[part]))[0] = (<const piece*>(source + pieces[part]))[0]
+            row, loaded = at(group, patch, 0), <vec*>into_lanes(self.staging[0], self.staging[1], run)
             for pixel in range(size):
-                source = image + pixels[pixel]
-                for lane in range(LANES):
-                    (<real*>&value)[lane] = source[places[lane]]
-                row[pixel] = value
-                mean[pixel] = mean[pixel] + value
+                row[pixel] = loaded[pixel]
+                mean[pixel] = mean[pixel] + loaded[pixel]
         for pixel in range(size):
             mean[pixel] = mean[pixel] * splat(1.0 / self.count)
         for patch in range(self.count):
@@ -154,21 +170,28 @@ cdef class Batch:
             at(self.square, i, i)[0] = splat(1)
 
     cdef void scatter(
-        self, Py_ssize_t lanes, const real* taper, const int32_t* pixels, real* sums, real* weights,
+        self, Py_ssize_t lanes, const real* taper, const int32_t* pieces, real* sums, real* weights,
         Py_ssize_t origin,
     ) noexcept nogil:
-        cdef Py_ssize_t patch, pixel, lane, place, size = self.size
+        cdef Py_ssize_t patch, pixel, lane, part, place, parts = self.parts
+        cdef const int32_t* starts = self.starts
         cdef vec weight
         cdef vec* row
+        cdef vec* weighted = <vec*>self.staging[0]
+        cdef const real* runs
+        cdef const real* source
         cdef real* target
         for patch in range(self.count):
             row = at(self.estimate, patch, 0)
             weight = splat(1) / (self.leverage[patch] + splat(1.0 / self.count))
-            for pixel in range(size):
-                row[pixel] = (row[pixel] + self.mean[pixel]) * (weight * taper[pixel])
+            for pixel in range(self.size):
+                weighted[pixel] = (row[pixel] + self.mean[pixel]) * weight
+            runs = out_of_lanes(self.staging[0], self.staging[1], self.run)
             for lane in range(lanes):
                 place = self.places[patch * LANES + lane] - origin
                 weights[place] += (<real*>&weight)[lane]
-                target = sums + place
-                for pixel in range(size):
-                    target[pixels[pixel]] += (<real*>(row + pixel))[lane]
+                source, target = runs + lane * self.run, sums + place
+                for part in range(parts):
+                    (<piece*>(target + pieces[part]))[0] = (<piece*>(target + pieces[part]))[0] + (
+                        (<const piece*>(source + starts[part]))[0] * (<const piece*>taper)[part]
+                    )

@@ -40,6 +40,29 @@ cdef inline vec inverse_root(vec value) noexcept nogil:
     return splat(1) / value
 
 
+cdef inline real* into_lanes(real* runs, real* spare, Py_ssize_t length) noexcept nogil:
+    """Turn LANES runs of `length` values into `length` vectors, in whichever buffer is returned.
+
+    Compilers make shuffles of these interleaving loops, and not of a plain transposition.
+    """
+    cdef Py_ssize_t i, part = length * LANES // 2, ways = 1
+    while ways < LANES:
+        for i in range(part):
+            spare[2 * i], spare[2 * i + 1] = runs[i], runs[part + i]
+        runs, spare, ways = spare, runs, 2 * ways
+    return runs
+
+
+cdef inline real* out_of_lanes(real* vectors, real* spare, Py_ssize_t length) noexcept nogil:
+    """The inverse of `into_lanes`."""
+    cdef Py_ssize_t i, part = length * LANES // 2, ways = 1
+    while ways < LANES:
+        for i in range(part):
+            spare[i], spare[part + i] = vectors[2 * i], vectors[2 * i + 1]
+        vectors, spare, ways = spare, vectors, 2 * ways
+    return vectors
+
+
 cdef inline void tile_product(
     Matrix target, Matrix left, Matrix right, Py_ssize_t depth, bint subtract
 ) noexcept nogil:

@@ -94,25 +94,15 @@ cdef class Window:
     ) noexcept nogil:
         """Add a strip's distances to those of the references from `first` to `last`."""
         cdef vec sums[ROWS]
-        cdef vec difference
-        cdef Py_ssize_t side = self.side, start = first % self.slots, band, down, across, row, column, i, slot, _
+        cdef Py_ssize_t side = self.side, start = first % self.slots, band, across, i, slot, _
         cdef const real* reference = corner + side // 2 * (pitch + 1)
-        cdef const real* source
         cdef real* target
         for band in range(side // ROWS):
-            down = band * ROWS
             for across in range(side // LANES):
-                for i in range(ROWS):
-                    sums[i] = splat(0)
-                for row in range(height):
-                    source = corner + (down + row) * pitch + across * LANES
-                    for column in range(width):
-                        for i in range(ROWS):
-                            difference = load(source + i * pitch + column) - reference[row * pitch + column]
-                            sums[i] = sums[i] + difference * difference
+                _strip_sums(sums, corner + band * ROWS * pitch + across * LANES, reference, pitch, height, width)
                 slot = start
                 for _ in range(last - first):
-                    target = self.ring + (slot * side + down) * side + across * LANES
+                    target = self.ring + (slot * side + band * ROWS) * side + across * LANES
                     for i in range(ROWS):
                         store(target + i * side, load(target + i * side) + sums[i])
                     slot = slot + 1 if slot + 1 < self.slots else 0
@@ -155,6 +145,32 @@ cdef class Window:
                 chosen[min((<bits*>&ranks)[j], BINS)] = candidates[i * LANES + j] & low
         for i in range(count):
             found[i] = chosen[i]
+
+
+cdef inline void _strip_sums(
+    vec* sums, const real* source, const real* reference, Py_ssize_t pitch, Py_ssize_t height, Py_ssize_t width
+) noexcept nogil:
+    """Squared distances for ROWS rows of the window. Each line is loaded once, and handed from row to row."""
+    cdef vec a, b, c, d, e, f, g, h, pixel
+    cdef const real* line
+    cdef Py_ssize_t column, row
+    for row in range(ROWS):
+        sums[row] = splat(0)
+    for column in range(width):
+        line = source + column
+        a, b, c, d = load(line), load(line + pitch), load(line + 2 * pitch), load(line + 3 * pitch)
+        e, f, g = load(line + 4 * pitch), load(line + 5 * pitch), load(line + 6 * pitch)
+        for row in range(height):
+            h, pixel = load(line + (row + 7) * pitch), splat(reference[row * pitch + column])
+            sums[0], sums[1] = sums[0] + _square(a - pixel), sums[1] + _square(b - pixel)
+            sums[2], sums[3] = sums[2] + _square(c - pixel), sums[3] + _square(d - pixel)
+            sums[4], sums[5] = sums[4] + _square(e - pixel), sums[5] + _square(f - pixel)
+            sums[6], sums[7] = sums[6] + _square(g - pixel), sums[7] + _square(h - pixel)
+            a, b, c, d, e, f, g = b, c, d, e, f, g, h
+
+
+cdef inline vec _square(vec value) noexcept nogil:
+    return value * value
 
 
 cdef inline bits _bound(const mask* minima, Py_ssize_t count) noexcept nogil:
