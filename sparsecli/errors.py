@@ -1,5 +1,7 @@
 """The failures that the program expects. Each message is one line: the subject, the cause, the remedy."""
 
+import warnings
+
 
 class SparsecliError(Exception):
     """A job that cannot be done."""
@@ -17,8 +19,18 @@ class UsageError(SparsecliError, ValueError):
     exit_code = 2
 
 
+def missing_extra(subject: str, extra: str) -> SparsecliError:
+    return SparsecliError(
+        f"{subject} needs the extra '{extra}'; in sparsecli's folder run: pip install '.[{extra}]'"
+    )
+
+
 class SparsecliWarning(UserWarning):
     """A result that is right but probably not what was wanted. The command line prints it, under cron too."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SparsecliWarning, stacklevel=2)
 
 
 class Interrupted(BaseException):

@@ -23,12 +23,35 @@ def stack(parts: list[Matrix]) -> Matrix:
     return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
 
 
-def row_norms(matrix: Array) -> Array:
+def stored_values(matrix: Matrix) -> Array:
+    """Row by row, and for a sparse matrix without the zeros that it leaves out."""
+    return matrix.ravel() if isinstance(matrix, np.ndarray) else matrix.data
+
+
+def sum_of_squares(matrix: Matrix) -> float:
+    values = stored_values(matrix)
+    with np.errstate(all="ignore"):
+        if values.size <= 1 << 21 and 1e-25 < (quick := float(values @ values)) < 1e35:
+            return quick  # few enough terms, and far enough from the limits, for float32
+        return float(np.einsum("i,i->", values, values, dtype=np.float64))
+
+
+def row_norms(matrix: Matrix) -> Array:
     """Euclidean norms in float64, where the squares of float32 values neither overflow nor vanish."""
+    if not isinstance(matrix, np.ndarray):
+        return np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+
+
+def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
+    """Each row times its factor, in the matrix's own precision."""
+    if isinstance(matrix, np.ndarray):
+        return np.multiply(matrix, factors[:, None], out=np.empty(matrix.shape, matrix.dtype))
+    values = (matrix.data * np.repeat(factors, np.diff(matrix.indptr))).astype(matrix.dtype)
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def unit_rows(matrix: Array) -> Array:
     """Each row scaled to length one. A zero row stays zero."""
     norms = row_norms(matrix)
-    return (matrix / np.where(norms > 0, norms, 1)[:, None]).astype(matrix.dtype)
+    return scale_rows(matrix, 1 / np.where(norms > 0, norms, 1))

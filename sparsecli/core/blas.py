@@ -7,6 +7,8 @@ from functools import cache
 from threading import RLock
 from typing import Any
 
+import numpy  # noqa: F401  (its BLAS must be loaded before it can be limited)
+
 _lock = RLock()
 _limits = ExitStack()
 _limited: set[bool] = set()

@@ -73,7 +73,7 @@ def iterate(iteration: Iteration, limit: int) -> Outcome:
         advance(len(outcome.history))
         while not outcome.settled and len(outcome.history) < limit:
             outcome.history.append(float(iteration.step(outcome.state, len(outcome.history))))
-            outcome.settled = iteration.settled(outcome.state, outcome.history)
+            outcome.settled = bool(iteration.settled(outcome.state, outcome.history))
             advance(1)
             try:
                 check_stop()

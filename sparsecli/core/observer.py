@@ -1,4 +1,4 @@
-"""How running work is watched and stopped. The command line supplies the observer; by default there is none."""
+"""How running work is watched and stopped. The command line supplies the observer."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

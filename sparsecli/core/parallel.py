@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from sparsecli.core.blas import single_threaded_blas
@@ -47,7 +47,7 @@ class Threads:
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         if (isinstance(items, Sized) and len(items) < 2) or self.count == 1:
             return map(function, items)
-        return in_order(partial(self._executor.submit, function), items, 2 * self.count + 2)
+        return in_order(lambda item: self._executor.submit(function, item), items, 2 * self.count + 2)
 
     def close(self) -> None:
         if "_executor" in vars(self):

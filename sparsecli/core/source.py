@@ -1,7 +1,7 @@
 """Where signals come from. Solvers see only this interface, so every job streams."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -27,6 +27,9 @@ class Source(ABC):
     patch_shape: tuple[int, ...] | None = None  # (height, width, channels) when a signal is a picture
     feature_names: Sequence[str] | None = None
     signal_names: Sequence[str] | None = None
+    medium = "matrix"  # or what the signals are cut from, such as "images"
+    is_finite = False  # whether reading already refuses NaN and infinity
+    recipe: Mapping[str, Any] = {}  # the options that made these signals, for the result's settings
 
     @abstractmethod
     def read(self, start: int, stop: int) -> Matrix:
@@ -44,6 +47,10 @@ class Source(ABC):
             return np.arange(self.count)
         return np.sort(random.choice(self.count, count, replace=False, shuffle=False))
 
+    def origins(self) -> dict[str, Any]:
+        """What a result file needs, by path, to tell where each signal was cut from."""
+        return {}
+
     def locate(self, row: int, column: int) -> str:
         """Where an entry is, for an error message."""
         return f"{self.name}: row {row}, column {column} (counting from 0)"
@@ -56,6 +63,9 @@ class ArraySource(Source):
         self.name = name
         self.is_sparse = sparse.issparse(values)
         values = sparse.csr_array(values) if self.is_sparse else np.atleast_2d(np.asarray(values))
+        if self.is_sparse and not values.has_canonical_format:
+            values = values.copy()
+            values.sum_duplicates()
         if values.dtype.kind not in "biuf":
             raise InputError(f"{name}: holds {values.dtype} values; only real numbers can be used")
         if values.ndim > 4:

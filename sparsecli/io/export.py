@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from sparsecli.core.arrays import Array, Matrix, dense, stack
 from sparsecli.core.memory import require_memory
+from sparsecli.core.parallel import map_blocks
 from sparsecli.core.source import Source
 from sparsecli.errors import UsageError
 from sparsecli.io.atomic import OutputFile, atomic_output
@@ -48,10 +50,8 @@ def check_export(path: Path, source: Source) -> None:
         require_memory(0 if source.is_sparse else 3 * size, f"{path}: writing it", "use .npy, which streams")
 
 
-def export_matrix(
-    source: Source, path: Path, name: str, on_block: Callable[[int], None] = lambda rows: None
-) -> None:
-    """Write `source` in the format of the suffix, telling `on_block` the number of rows in each block."""
+def export_matrix(source: Source, path: Path, name: str) -> None:
+    """Write `source` in the format of the suffix."""
     check_export(path, source)
     suffix = path.suffix.lower()
     stays_sparse = source.is_sparse and suffix in (".mat", ".mtx")
@@ -59,19 +59,20 @@ def export_matrix(
 
     def blocks(file: OutputFile) -> Iterator[Matrix]:
         nonzeros = 0
-        for start in range(0, source.count, step):
-            stop = min(start + step, source.count)
-            block = source.read(start, stop)
+        for block in map_blocks(partial(_read, source, step), range(0, source.count, step), "Writing"):
             block = sparse.csr_array(block) if stays_sparse else dense(block) if suffix != ".csv" else block
             if stays_sparse and suffix == ".mat":
                 nonzeros += block.size
                 _check_mat_size(path, 12 * nonzeros + 4 * source.width, source)
             yield block
             file.check()
-            on_block(stop - start)
 
     with atomic_output(path) as file:
         WRITERS[suffix](file, source, blocks(file), name)
+
+
+def _read(source: Source, step: int, start: int) -> Matrix:
+    return source.read(start, min(start + step, source.count))
 
 
 def _check_mat_size(path: Path, size: int, source: Source) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import MISSING, Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Self, get_args
 
@@ -30,10 +30,15 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def value_type(declared: Field[Any]) -> type:
-    """int for a field of type `int` or `int | None`."""
-    kind: type = next(iter(get_args(declared.type)), declared.type)  # type: ignore[assignment]
-    return kind
+def value_types(declared: Field[Any]) -> list[Any]:
+    """[int] for a field of type `int` or `int | None`. The command line parses a value as the first."""
+    return [kind for kind in get_args(declared.type) or [declared.type] if kind is not type(None)]
+
+
+def check_keywords(values: Collection[str], *groups: type["Options"]) -> None:
+    known = {each.name for group in groups for each in fields(group)}
+    if unknown := sorted(set(values) - known):
+        raise UsageError(f"{unknown[0]}: no such option; choose from {', '.join(sorted(known))}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,24 +53,24 @@ class Options:
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """The group's own options out of many."""
-        return cls(**{each.name: values[each.name] for each in fields(cls) if each.name in values})
+        """The group's own options out of many. None stands for the default."""
+        names = [each.name for each in fields(cls) if values.get(each.name) is not None]
+        return cls(**{name: values[name] for name in names})
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        values = {each.name: (getattr(self, each.name), each.default) for each in fields(self)}
-        return {name: value for name, (value, default) in values.items() if default is MISSING or value != default}
+        return {each.name: value for each in fields(self) if (value := vars(self)[each.name]) != each.default}
 
 
 def _checked(declared: Field[Any], value: Any) -> Any:
-    name, kind, limits = flag(declared.name), value_type(declared), declared.metadata
-    if kind is bool:
+    name, kinds, limits = flag(declared.name), value_types(declared), declared.metadata
+    if kinds == [bool]:
         if value not in (True, False):
             raise UsageError(f"{name}: must be true or false, not {value!r}")
         return bool(value)
-    accepted, description = KINDS[kind]
-    if isinstance(value, bool) or not isinstance(value, accepted):
-        raise UsageError(f"{name}: must be {description}, not {value!r}")
+    kind = next((kind for kind in kinds if isinstance(value, KINDS[kind][0])), None)
+    if kind is None or isinstance(value, bool):
+        raise UsageError(f"{name}: must be {' or '.join(KINDS[kind][1] for kind in kinds)}, not {value!r}")
     value = kind(value)
     if kind is float and not math.isfinite(value):
         raise UsageError(f"{name}: must be finite, not {value}")

@@ -39,10 +39,9 @@ def test_exact_round_trip(tmp_path, suffix, form, dtype):
     if values.dtype.kind == "f":
         values *= 10 ** random.uniform(-30, 30, values.shape)
     values[4:8] = 0
-    path, done = tmp_path / f"out{suffix}", []
-    export_matrix(ArraySource(form(values)), path, "codes", done.append)
+    path = tmp_path / f"out{suffix}"
+    export_matrix(ArraySource(form(values)), path, "codes")
     back = READERS[suffix](path)
-    assert done == [4, 4, 2]
     assert sparse.issparse(back) == (form is not np.array and suffix in (".mat", ".mtx"))
     np.testing.assert_array_equal(dense(back), values)
     if suffix == ".mat" and form is not np.array:

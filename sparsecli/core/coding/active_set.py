@@ -1,4 +1,4 @@
-"""The coders that build a support atom by atom in a kernel, and redo in float64 what float32 cannot settle."""
+"""Coders that build a support atom by atom in a kernel, and redo in float64 what float32 cannot settle."""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -42,5 +42,7 @@ class ActiveSetCoder(Coder):
 
     def _code(self, packed: PackedAtoms, signals: Array, known: Array | None) -> Coded:
         signals = np.ascontiguousarray(signals, packed.rows.dtype)
-        parts, norms, status = self.solve(packed, signals, None if known is None else np.ascontiguousarray(known))
+        parts, norms, status = self.solve(
+            packed, signals, None if known is None else np.ascontiguousarray(known)
+        )
         return Coded(sparse.csr_array(parts, shape=(len(signals), len(self.atoms))), norms, status)

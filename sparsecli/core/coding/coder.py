@@ -3,13 +3,18 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, stack
+from sparsecli.core.arrays import Array, Matrix, stack, sum_of_squares
+from sparsecli.core.parallel import map_blocks, spans
+from sparsecli.core.signals import Block, Signals
 from sparsecli.settings.coding import CODERS, Coding
+
+SHARING = 1.5  # somewhat smaller blocks than in a long pass, so that one batch keeps several workers busy
 
 
 class Status(IntEnum):
@@ -26,6 +31,14 @@ class Coded:
     residual_norms: Array
     status: Array
 
+    @property
+    def squared_error(self) -> float:
+        return sum_of_squares(self.residual_norms)
+
+    def columns(self) -> dict[str, Matrix]:
+        """By their paths in a result file."""
+        return {"codes": self.codes, "residual_norms": self.residual_norms, "status": self.status}
+
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         return cls(
@@ -39,7 +52,9 @@ class Coded:
         order = np.arange(len(self.status))
         order[rows] = len(order) + np.arange(len(rows))
         both, dtype = Coded.joined([self, better]), self.codes.dtype
-        return Coded(both.codes[order].astype(dtype), both.residual_norms[order].astype(dtype), both.status[order])
+        return Coded(
+            both.codes[order].astype(dtype), both.residual_norms[order].astype(dtype), both.status[order]
+        )
 
 
 class Coder(ABC):
@@ -55,6 +70,10 @@ class Coder(ABC):
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
         """Code one block. Entries that `known` marks false hold zero and are left out of the fit."""
 
+    def fitted_to(self, signals: Signals) -> "Coder":
+        """The coder for one whole job, after whatever look at its signals this method needs."""
+        return self
+
     @property
     def work(self) -> float:
         """Roughly the multiplications that one signal takes, for sizing blocks."""
@@ -64,12 +83,26 @@ class Coder(ABC):
 
     def objective(self, coded: Coded) -> float:
         """The sum over the signals of what this coder minimises: ½‖x − aD‖² and any penalties."""
-        errors, weights = coded.residual_norms.astype(np.float64), coded.codes.data.astype(np.float64)
-        penalty = (self.coding.l1 or 0.0) * np.abs(weights).sum() + self.coding.l2 / 2 * np.square(weights).sum()
-        return float(np.square(errors).sum() / 2 + penalty)
+        l1, l2, weights = self.coding.l1, self.coding.l2, coded.codes.data
+        lasso = l1 * float(np.abs(weights).sum(dtype=np.float64)) if l1 else 0
+        return (coded.squared_error + (l2 * sum_of_squares(weights) if l2 else 0)) / 2 + lasso
 
 
 def make_coder(atoms: Array, coding: Coding) -> Coder:
     coding = coding.resolved(*atoms.shape)
     coder: Coder = CODERS[str(coding.method)].load()(atoms, coding)
     return coder
+
+
+def code_block(coder: Coder, block: Block) -> Coded:
+    """Signals that are in memory, shared out among the workers."""
+    pieces = spans(len(block), SHARING * coder.work, coder.atoms.shape[1])
+    if len(pieces) == 1:
+        return coder(block.values, block.known)
+    return Coded.joined(
+        list(map_blocks(partial(_code_piece, coder), [block[low:high] for low, high in pieces]))
+    )
+
+
+def _code_piece(coder: Coder, block: Block) -> Coded:
+    return coder(block.values, block.known)

@@ -55,3 +55,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     raw = np.zeros(size + ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(matrix: Array) -> Array:
+    """With zero columns up to a whole number of cache lines, and so of vectors. A copy only if need be."""
+    count, width = matrix.shape
+    if width * matrix.itemsize % ALIGNMENT == 0:
+        return np.ascontiguousarray(matrix)
+    wider = aligned_zeros((count, width + -width % (ALIGNMENT // matrix.itemsize)), matrix.dtype)
+    wider[:, :width] = matrix
+    return wider

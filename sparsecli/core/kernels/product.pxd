@@ -4,6 +4,8 @@ BLAS would pack the atoms again for every few signals, and its rounding depends 
 Here a signal's correlations have the same bits whichever signals share its block.
 """
 
+from libc.stdint cimport int32_t
+
 from sparsecli.core.kernels.vector cimport *
 
 cdef enum:
@@ -61,3 +63,28 @@ cdef inline void multiply_one(
                 )
         for i in range(GROUP):
             store(products + (group * GROUP + i) * LANES, sums[i])
+
+
+cdef inline void subtract_rows(
+    const real* start, const real* matrix, Py_ssize_t width, const int32_t* rows, const real* weights,
+    Py_ssize_t size, real* target,
+) noexcept nogil:
+    """target = start − weights @ matrix[rows]."""
+    cdef vec sums[GROUP]
+    cdef const real* row
+    cdef Py_ssize_t group, i, j, at
+    for group in range(width // (GROUP * LANES)):
+        at = group * GROUP * LANES
+        for j in range(GROUP):
+            sums[j] = load(start + at + j * LANES)
+        for i in range(size):
+            row = matrix + rows[i] * width + at
+            for j in range(GROUP):
+                sums[j] = sums[j] - weights[i] * load(row + j * LANES)
+        for j in range(GROUP):
+            store(target + at + j * LANES, sums[j])
+    for j in range(width // (GROUP * LANES) * GROUP, width // LANES):
+        sums[0] = load(start + j * LANES)
+        for i in range(size):
+            sums[0] = sums[0] - weights[i] * load(matrix + rows[i] * width + j * LANES)
+        store(target + j * LANES, sums[0])

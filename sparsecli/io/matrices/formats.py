@@ -30,7 +30,7 @@ def contents_of(path: Path) -> Contents:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if start.startswith(NPY_SIGNATURE):
         return npy_contents(path)
-    if _is_hdf5(path):
+    if is_hdf5(path):
         from sparsecli.io.matrices.hdf5_contents import hdf5_contents
 
         return hdf5_contents(path)
@@ -49,7 +49,7 @@ def contents_of(path: Path) -> Contents:
     raise InputError(f"{path}: is not a matrix file; give HDF5, .npy, .mat, .mtx or a 10x folder")
 
 
-def _is_hdf5(path: Path) -> bool:
+def is_hdf5(path: Path) -> bool:
     """The signature is at the start, or after a user block of 512 bytes times a power of two."""
     size = path.stat().st_size
     with path.open("rb") as file:

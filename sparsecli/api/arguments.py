@@ -1,0 +1,83 @@
+"""Turning what a caller passes into signals, atoms and workers."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from sparsecli.core.arrays import dense
+from sparsecli.core.bases import basis_shape, built_in_atoms
+from sparsecli.core.parallel import working
+from sparsecli.core.result import Result
+from sparsecli.core.signals import Signals
+from sparsecli.core.source import ArraySource, Source
+from sparsecli.errors import InputError
+from sparsecli.settings.options import Options, check_keywords
+from sparsecli.settings.running import Running
+from sparsecli.settings.signals import Preparing
+
+SignalsLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | Source | Result
+AtomsLike: TypeAlias = ArrayLike | Result | str
+
+
+@contextmanager
+def job(options: Mapping[str, Any], *groups: type[Options]) -> Iterator[Running]:
+    """Refuse keywords that are in none of the groups, and set up the workers."""
+    check_keywords(options, Running, *groups)
+    running = Running.pick(options)
+    with working(running.threads, running.scheduler):
+        yield running
+
+
+def as_source(signals: SignalsLike, name: str = "signals") -> Source:
+    if isinstance(signals, Result):
+        source = signals.column("signals")
+        source.patch_shape = signals.patch_shape
+        return source
+    if np.ma.is_masked(signals):
+        raise InputError(f"{name}: is a masked array; fill it with NaN and pass missing='nan'")
+    return signals if isinstance(signals, Source) else ArraySource(signals, name)
+
+
+def as_signals(signals: SignalsLike, options: Mapping[str, Any], atoms: AtomsLike | None = None) -> Signals:
+    """Preprocessed as the options say, and else as the signals that `atoms` came from were."""
+    stored = atoms.settings if isinstance(atoms, Result) else None
+    return Signals(as_source(signals), Preparing.pick(options), stored)
+
+
+def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = None) -> Result:
+    """Checked against the signals, and in their precision. A string names built-in bases."""
+    if isinstance(atoms, str):
+        shape = basis_shape(signals.width, signals.patch_shape, patch_size)
+        values, names = built_in_atoms(atoms, shape)
+        settings = {"bases": atoms, "patch_shape": list(shape)}
+        return Result("dictionary", settings, {"atoms": values.astype(signals.dtype), "atom_names": names})
+    if not isinstance(atoms, Result):
+        atoms = Result("dictionary", {}, {"atoms": atoms}, name="atoms")
+    source = Signals(ArraySource(atoms.atoms, atoms.name), Preparing(dtype=signals.dtype.name))
+    _check_features(atoms, source, signals)
+    arrays = {**atoms.arrays, "atoms": np.ascontiguousarray(dense(source.read(0, source.count)))}
+    return Result(atoms.kind, atoms.settings, arrays, atoms.summary, atoms.name)
+
+
+def _check_features(dictionary: Result, atoms: Source, signals: Signals) -> None:
+    if atoms.width != signals.width:
+        remedy = "give a dictionary of that width"
+        if atoms.count == signals.width:
+            remedy = "its transpose would fit: atoms must be rows"
+        elif signals.count == atoms.width:
+            remedy = "the transpose of the signals would fit: try --signals-in columns"
+        raise InputError(
+            f"{atoms.name}: its atoms have {atoms.width} features but the signals have {signals.width}; "
+            + remedy
+        )
+    if "feature_names" in dictionary and signals.feature_names is not None:
+        for ours, theirs in zip(dictionary["feature_names"], signals.feature_names, strict=False):
+            if ours != theirs:
+                raise InputError(
+                    f"{atoms.name}: has the feature {ours!r} where {signals.name} has {theirs!r}; "
+                    "give the same features in the same order"
+                )

@@ -1,0 +1,113 @@
+"""Coding signals against given atoms."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.core.coding.coder import Coder, Status, make_coder
+from sparsecli.core.coding.penalty import NEARLY_ALL, penalty_advice
+from sparsecli.core.iteration import random_for
+from sparsecli.core.parallel import Span
+from sparsecli.core.result import Part, Result, Stream, Totals, labels_of, relative_error, settings_of
+from sparsecli.core.signals import Signals
+from sparsecli.errors import InputError, UsageError, warn
+from sparsecli.settings.coding import Coding
+from sparsecli.settings.signals import Patching, Preparing
+
+ADVICE_SIGNALS = 1000
+
+
+def encode(
+    signals: SignalsLike, atoms: AtomsLike, *, patch_size: int | None = None, **options: Any
+) -> Result:
+    """Find sparse `codes` (a CSR array) with `signals ≈ codes @ atoms`.
+
+    `atoms` is a matrix, a result that holds one, or built-in bases such as "dct+haar". A result brings its
+    preprocessing and its coder. The options are those of `sparsecli encode`, such as `sparsity` or `l1`.
+    """
+    with job(options, Coding, Preparing):
+        return encoding(signals, atoms, {**options, "patch_size": patch_size}).collect()
+
+
+def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) -> Stream:
+    prepared = as_signals(signals, options, atoms)
+    dictionary = as_dictionary(atoms, prepared, Patching.pick(options).patch_size)
+    coder = make_coder(dictionary.atoms, choose_coding(Coding.pick(options), dictionary)).fitted_to(prepared)
+    shapes = {
+        name: dictionary.settings.get(name)
+        for name in ("bases", "patch_shape")
+        if name not in prepared.recipe
+    }
+    settings = settings_of(prepared, **shapes, **coder.coding.given(), coder=coder.coding.given())
+    inherited = {
+        path: dictionary[path] for path in ("atoms", "atom_names", "feature_names") if path in dictionary
+    }
+    return coding_stream(Result("codes", settings, {**inherited, **labels_of(prepared)}), prepared, coder)
+
+
+def choose_coding(asked: Coding, dictionary: Result) -> Coding:
+    """Any coding option replaces the whole of the stored coder."""
+    if asked.given():
+        return asked
+    try:
+        return Coding.pick(dictionary.settings.get("coder", {}))
+    except UsageError as error:
+        raise InputError(
+            f"{dictionary.name}: its coder cannot be used ({error}); give coding options"
+        ) from error
+
+
+def coding_stream(head: Result, signals: Signals, coder: Coder) -> Stream:
+    """`head` with the codes of all the signals, and the figures that tell how good they are."""
+    compute, summarize = partial(_code_block, signals, coder), partial(_summary, signals, coder)
+    return Stream(head, signals.spans(coder.work), compute, "Coding", summarize)
+
+
+def _code_block(signals: Signals, coder: Coder, span: Span) -> Part:
+    block = signals.block(*span)
+    coded = coder(block.values, block.known)
+    statuses = np.bincount(coded.status, minlength=len(Status))
+    is_empty = np.diff(coded.codes.indptr) == 0
+    totals = {
+        "energy": block.energy,
+        "squared_error": coded.squared_error,
+        "objective": coder.objective(coded),
+        "nonzeros": coded.codes.nnz,
+        "empty": int(is_empty.sum()),
+        "blank": int(np.count_nonzero(coded.residual_norms[is_empty] == 0)),
+        "missed_bound": int(statuses[Status.MISSED_BOUND]),
+        "unconverged": int(statuses[Status.UNCONVERGED]),
+    }
+    return Part({**coded.columns(), **block.columns()}, totals)
+
+
+def _summary(signals: Signals, coder: Coder, totals: Totals) -> dict[str, Any]:
+    if not np.isfinite(totals["objective"]):
+        raise InputError(
+            f"{signals.name}: its codes overflow {signals.dtype}; rescale the signals or the atoms"
+        )
+    _warn_of_trouble(signals, coder, totals)
+    return {
+        "signals": signals.count,
+        "features": signals.width,
+        "atoms": len(coder.atoms),
+        "method": coder.coding.method,
+        "relative_error": relative_error(totals["squared_error"], totals["energy"]),
+        "objective": totals["objective"] / signals.count,
+        "mean_nonzeros": totals["nonzeros"] / signals.count,
+        "missed_bound": totals["missed_bound"],
+        "unconverged": totals["unconverged"],
+    }
+
+
+def _warn_of_trouble(signals: Signals, coder: Coder, totals: Totals) -> None:
+    count, blank = signals.count, totals["blank"]
+    if totals["unconverged"]:
+        warn(f"{totals['unconverged']:,} of {count:,} signals did not converge; /status marks them")
+    if totals["missed_bound"]:
+        warn(f"{totals['missed_bound']:,} of {count:,} signals missed --max-error; /status marks them")
+    if coder.coding.l1 and count > blank and totals["empty"] - blank >= NEARLY_ALL * (count - blank):
+        sample = signals.block_at(signals.sample_rows(ADVICE_SIGNALS, random_for(0)))
+        warn(penalty_advice(sample.values, coder.atoms, coder.coding))

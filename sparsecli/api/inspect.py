@@ -1,0 +1,75 @@
+"""What a result holds, and what its atoms can be trusted to do."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsecli.api.arguments import job
+from sparsecli.core.arrays import Array, dense, unit_rows
+from sparsecli.core.parallel import Span, map_blocks, spans
+from sparsecli.core.result import Result
+from sparsecli.core.signals import Signals
+from sparsecli.core.source import ArraySource, Source
+from sparsecli.settings.signals import Preparing
+
+TOP_FEATURES = 8
+
+
+def inspect(result: Result | Array, **options: Any) -> dict[str, Any]:
+    """Plain facts about a result or a matrix of atoms, as `sparsecli inspect --json` prints them."""
+    if not isinstance(result, Result):
+        result = Result("dictionary", {}, {"atoms": result}, name="atoms")
+    with job(options):
+        facts = {"kind": result.kind, **result.summary, "settings": dict(result.settings)}
+        if "atoms" in result:
+            source = Signals(ArraySource(result.atoms, result.name), Preparing(dtype="float64"))
+            atoms = dense(source.read(0, source.count))
+            facts |= {"atoms": source.count, "features": source.width, **recovery_bounds(atoms)}
+            if "feature_names" in result and len(names := result["feature_names"]) == source.width:
+                order = np.argsort(-np.abs(atoms), axis=1, kind="stable")[:, :TOP_FEATURES]
+                facts["top_features"] = [
+                    {str(names[at]): float(atom[at]) for at in top if atom[at]}
+                    for atom, top in zip(atoms, order, strict=True)
+                ]
+        if "atom_names" in result:
+            facts["atom_names"] = [str(name) for name in result["atom_names"]]
+        if "codes" in result:
+            usage = _usage(result.column("codes"))
+            facts |= {"unused_atoms": int((usage == 0).sum()), "atom_usage": usage.tolist()}
+        return facts
+
+
+def recovery_bounds(atoms: Array) -> dict[str, Any]:
+    """With μ the mutual coherence, any fewer than 1 + 1/μ atoms are independent (the spark is no less), and
+    matching pursuit and basis pursuit find every code of fewer than (1 + 1/μ)/2 atoms.
+    """
+    count, width = atoms.shape
+    directions = ArraySource(unit_rows(atoms))
+    coherence = min(1.0, max(map_blocks(partial(_coherence, directions), spans(count, count * width, count))))
+    independent = min(count, width, int(np.ceil(1 / max(coherence, 1e-12) - 1e-6))) * bool(
+        atoms.any(axis=1).all()
+    )
+    guaranteed = min(count, width, int(np.ceil((1 + 1 / max(coherence, 1e-12)) / 2 - 1e-6)) - 1)
+    return {
+        "coherence": coherence,
+        "spark_at_least": independent + 1,
+        "guaranteed_sparsity": min(guaranteed, independent),
+    }
+
+
+def _coherence(directions: ArraySource, span: Span) -> float:
+    products = np.abs(directions.read(*span) @ directions.read(0, span[1]).T)
+    return float(np.tril(products, span[0] - 1).max())
+
+
+def _usage(codes: Source) -> Array:
+    """How many signals use each atom."""
+    blocks = map_blocks(partial(_count_users, codes), spans(codes.count, codes.width, codes.width), "Reading")
+    return sum(blocks, np.zeros(codes.width, np.int64))
+
+
+def _count_users(codes: Source, span: Span) -> Array:
+    block = sparse.csr_array(codes.read(*span))
+    return np.bincount(block.indices[block.data != 0], minlength=codes.width)

@@ -1,0 +1,58 @@
+"""Cutting images into signals."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsecli.api.arguments import job
+from sparsecli.api.pictures import ArrayImage
+from sparsecli.core.arrays import Array
+from sparsecli.core.iteration import random_for
+from sparsecli.core.parallel import Span, spans
+from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
+from sparsecli.core.signals import SCAN_WORK, Signals
+from sparsecli.core.source import Source
+from sparsecli.imaging.patch_source import PatchSource, choose_patch_shape
+from sparsecli.settings.running import Running
+from sparsecli.settings.signals import Patching, Preparing, Sampling
+
+
+def patches(image: ArrayLike, *more: ArrayLike, **options: Any) -> Result:
+    """The centred patches of the images as `signals`, with their `means`. Integers are scaled to [0, 1].
+
+    The result can be given to `learn_dict` and `encode`. The options are those of `sparsecli patches`.
+    """
+    with job(options, Patching, Sampling, Preparing):
+        patching, takes_nan = Patching.pick(options), bool(options.get("missing"))
+        arrays = [
+            ArrayImage(each, f"image {number}", takes_nan) for number, each in enumerate([image, *more])
+        ]
+        stacks = [array.stack for array in arrays]
+        shape = choose_patch_shape(stacks, patching)
+        stride = patching.stride or (1 if options.get("count") else shape[0])
+        dtype = np.float64 if any(array.values.dtype == np.float64 for array in arrays) else np.float32
+        return cutting(PatchSource(stacks, shape, stride, dtype), options).collect()
+
+
+def cutting(source: Source, options: dict[str, Any]) -> Stream:
+    signals, count, seed = (
+        Signals(source, Preparing.pick(options)),
+        Sampling.pick(options).count,
+        Running.pick(options).seed,
+    )
+    rows = signals.sample_rows(count, random_for(seed)) if count and count < signals.count else None
+    total = signals.count if rows is None else len(rows)
+    settings = settings_of(signals, count=count, seed=seed if count else None)
+    head = Result(
+        "patches", settings, labels_of(signals, rows is None), {"signals": total, "features": signals.width}
+    )
+    pieces = spans(total, SCAN_WORK * signals.width, signals.width)
+    return Stream(head, pieces, partial(_cut_block, signals, rows), "Cutting")
+
+
+def _cut_block(signals: Signals, rows: Array | None, span: Span) -> Part:
+    block = signals.block(*span) if rows is None else signals.block_at(rows[slice(*span)])
+    values = block.values if block.known is None else np.where(block.known, block.values, np.nan)
+    return Part({"signals": values, **block.columns()})

@@ -1,0 +1,1 @@
+"""The command line. Nothing here imports NumPy until a command runs."""

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparsecli.cli.command import command, result_argument
+from sparsecli.errors import InputError, UsageError
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+
+
+@command(example="sparsecli decode codes.h5 -o rebuilt.png\nsparsecli decode codes.h5 -o signals.h5")
+@result_argument
+@click.option("-o", "--output", required=True, metavar="PATH", help="A matrix file, an image, or a folder.")
+@click.option("--format", metavar="NAME", help="Write a folder's images in this format, such as png.")
+def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[str, Any]:
+    """Rebuild signals or images from their codes.
+
+    A name ending in .h5 gets /signals, and /pixels too if they came from one image; .npy, .csv, .mat and
+    .mtx get the matrix. Any other name is an image, or a folder for several.
+    """
+    from sparsecli.api.decode import Decoded, decoding
+    from sparsecli.cli.delivery import deliver
+    from sparsecli.io.export import WRITERS, export_matrix
+    from sparsecli.io.outputs import check_output
+    from sparsecli.io.results.reading import read_result
+
+    result, target = read_result(file), Path(output)
+    decoded, is_folder = Decoded(result), output.endswith(os.sep) or target.is_dir()
+    summary = {"signals": decoded.count, "features": decoded.width}
+    if not is_folder and target.suffix.lower() in (*HDF5_SUFFIXES, *WRITERS):
+        if format is not None:
+            raise UsageError(f"--format: applies to a folder of images, not to {output}; drop it")
+        if target.suffix.lower() in HDF5_SUFFIXES:
+            return deliver(
+                target, [file], lambda: decoding(decoded), lambda h5: _add_pixels(h5, result, decoded)
+            )
+        check_output(target, [file])
+        export_matrix(decoded, target, "signals")
+        return summary
+    if "images/names" not in result:
+        raise InputError(f"{file}: does not hold the patches of whole images; decode it to .h5, .npy or .csv")
+    from sparsecli.io.results.images import write_images
+
+    return {**summary, "images": write_images(result, decoded, target, is_folder, format)}
+
+
+def _add_pixels(file: Any, result: Any, decoded: Any) -> None:
+    if "images/names" in result:
+        from sparsecli.io.results.images import add_pixels
+
+        add_pixels(file, result, decoded)

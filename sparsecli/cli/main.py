@@ -1,0 +1,63 @@
+"""The entry point: finds the command, and turns every way of ending into one line and an exit code."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+from sparsecli.cli.terminal import tell
+from sparsecli.settings import VERSION
+
+COMMANDS = (
+    "learn-dict",
+    "select-dict",
+    "encode",
+    "decode",
+    "denoise",
+    "inpaint",
+    "upscale",
+    "factorize",
+    "classify",
+    "detect",
+    "patches",
+    "inspect",
+    "export",
+)
+
+
+class Commands(click.Group):
+    """Each command is the function of its name in the module of its name, loaded when it is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"sparsecli.cli.{name.replace('-', '_')}")]
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        module = name.replace("-", "_")
+        return getattr(import_module(f"sparsecli.cli.{module}"), module) if name in COMMANDS else None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(VERSION, prog_name="sparsecli")
+def sparsecli() -> None:
+    """Sparse coding, dictionary learning, image restoration and matrix factorization.
+
+    Signals are rows, and signals ≈ codes @ atoms. Each command's --help has an example.
+    """
+
+
+def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its own threads are never used, and are slow to start
+    try:
+        status = sparsecli.main(prog_name="sparsecli", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = error.exit_code
+    except click.ClickException as error:
+        tell(f"{' '.join(error.format_message().split()).rstrip('.')}; see --help")
+        status = error.exit_code
+    except click.Abort:
+        status = 128 + signal.SIGINT
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Dictionary learning: one loop over a coder and an updater."""

@@ -1,0 +1,28 @@
+"""K-SVD (Aharon, Elad and Bruckstein), and its approximation (Rubinstein, Zibulevsky and Elad)."""
+
+import numpy as np
+from scipy import sparse
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.iteration import State
+from sparsecli.core.kernels import kernel, padded
+from sparsecli.core.learning.updater import Updater
+
+
+class KSvd(Updater):
+    """Each atom becomes the top singular vector of its signals' residuals without it, by power iteration."""
+
+    rounds = 1000
+
+    def update(self, state: State, signals: Array, codes: sparse.csr_array) -> None:
+        residuals = codes @ state["atoms"]
+        np.subtract(signals, residuals, out=residuals)
+        atoms = padded(state["atoms"])
+        kernel("rank_one", atoms.dtype).refit(codes.tocsc(), padded(residuals), atoms, self.rounds)
+        state["atoms"] = np.ascontiguousarray(atoms[:, : signals.shape[1]])
+
+
+class ApproximateKSvd(KSvd):
+    """A single power iteration, from the atom's present weights."""
+
+    rounds = 1

@@ -1,0 +1,39 @@
+"""Online dictionary learning (Mairal, Bach, Ponce and Sapiro)."""
+
+import numpy as np
+from scipy import sparse
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.iteration import State
+from sparsecli.core.kernels import kernel, padded
+from sparsecli.core.learning.statistics import accumulate, no_statistics
+from sparsecli.core.learning.updater import Updater
+
+FORGETTING = 10  # before batch t, the statistics are multiplied by (1 − 1/t) to this power
+
+
+class Online(Updater):
+    """After each batch, one sweep of block coordinate descent on the running statistics."""
+
+    is_online = True
+
+    def start(self, state: State) -> None:
+        state["code_products"], state["signal_products"] = no_statistics(state["atoms"])
+        state["batches"] = np.array(0)
+
+    def update(self, state: State, signals: Array, codes: sparse.csr_array) -> None:
+        state["batches"] += 1
+        statistics = state["code_products"], state["signal_products"]
+        for statistic in statistics:
+            statistic *= (1 - 1 / int(state["batches"])) ** FORGETTING
+        accumulate(signals, codes, *statistics)
+        atoms = padded(state["atoms"])
+        kernel("statistics", atoms.dtype).sweep(*statistics, atoms)
+        state["atoms"] = np.ascontiguousarray(atoms[:, : signals.shape[1]])
+
+    def replace(self, state: State, rows: Array, fresh: Array) -> None:
+        """The past is remembered as if the old atoms' share had never been part of the signals."""
+        code_products, signal_products = state["code_products"], state["signal_products"]
+        signal_products -= code_products[:, rows] @ padded(state["atoms"][rows])
+        code_products[rows] = code_products[:, rows] = signal_products[rows] = 0
+        super().replace(state, rows, fresh)

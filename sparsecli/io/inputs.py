@@ -1,0 +1,128 @@
+"""From the paths on a command line to one source of signals, and from `-d` to a dictionary."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from sparsecli.core.arrays import dense
+from sparsecli.core.memory import require_memory
+from sparsecli.core.result import Result
+from sparsecli.core.signals import Signals
+from sparsecli.core.source import JoinedSource, Source
+from sparsecli.errors import InputError, UsageError
+from sparsecli.io.matrices import is_matrix_folder, list_matrices, open_matrix
+from sparsecli.io.results.reading import is_result, read_result
+from sparsecli.settings.options import flag
+from sparsecli.settings.signals import Cutting, Preparing, Reading
+
+MATRIX_SUFFIXES = (".h5", ".hdf5", ".h5ad", ".npy", ".mat", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx")
+OPTIONS_OF = {
+    "matrix": ("dataset", "signals_in", "feature_names"),
+    "images": ("patch_size", "stride", "per_channel", "max_pixels"),
+}
+
+
+class Inputs:
+    """The inputs of one command, all of one medium. `options` are the command's, by name."""
+
+    def __init__(self, paths: Sequence[Path], options: Mapping[str, Any]) -> None:
+        self.paths, self.options = list(paths), options
+        self.reading, self.cutting = Reading.pick(options), Cutting.pick(options)
+        media = {self._medium_of(path): path for path in reversed(paths)}
+        if len(media) > 1:
+            raise UsageError(
+                f"{' and '.join(map(str, media.values()))}: are of different kinds; give one kind"
+            )
+        (self.medium,) = media
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that is read."""
+        if self.medium == "images":
+            return [image.path for image in self._images]
+        return [file for path in self.paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+
+    @property
+    def other_options(self) -> dict[str, Any]:
+        """Those that are not about reading and cutting."""
+        own = {**vars(self.reading), **vars(self.cutting)}
+        return {name: value for name, value in self.options.items() if name not in own}
+
+    def open(
+        self, atoms: Result | str | None = None, sampled: bool = False, whole_images: bool = False
+    ) -> Source:
+        """Cut to suit `atoms`. Signals that will be `sampled` are cut at every position."""
+        for name in {**self.reading.given(), **self.cutting.given()}:
+            shapes_bases = name == "patch_size" and isinstance(atoms, str)
+            if name not in OPTIONS_OF[self.medium] and not shapes_bases:
+                raise UsageError(f"{flag(name)}: does not apply to {self.paths[0]}; drop it")
+        dictionary = atoms if isinstance(atoms, Result) else None
+        if self.medium == "matrix":
+            return self._open_matrices()
+        from sparsecli.io.patches import open_patches
+
+        takes_nan = bool(self.options.get("missing"))
+        return open_patches(
+            self._images, self.cutting, self.reading, dictionary, sampled, whole_images, takes_nan
+        )
+
+    def _open_matrices(self) -> Source:
+        reading = self.reading
+        signals_in = cast(Literal["rows", "columns"], reading.signals_in)
+        parts = [
+            open_matrix(path, reading.dataset, signals_in, "signals", reading.feature_names)
+            for path in self.paths
+        ]
+        source = parts[0] if len(parts) == 1 else JoinedSource(parts)
+        source.recipe = reading.given()
+        return source
+
+    @cached_property
+    def _images(self) -> list[Any]:
+        from sparsecli.io.images import find_images
+
+        if not (images := find_images(self.paths, None)):
+            raise InputError(f"{self.paths[0]}: no usable signals: the folder holds no images")
+        return images
+
+    def _medium_of(self, path: Path) -> str:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder; check the path")
+        if path.is_dir():
+            return "matrix" if is_matrix_folder(path) else "images"
+        if path.suffix.lower() not in MATRIX_SUFFIXES:
+            from sparsecli.io.images import is_image
+
+            return "images" if is_image(path) else "matrix"
+        is_picture = self.reading.dataset is None and [entry.name for entry in list_matrices(path)] == [
+            "pixels"
+        ]
+        return "images" if is_picture and (self.cutting.given() or is_result(path)) else "matrix"
+
+
+def open_dictionary(name: str) -> Result | str:
+    """A name that is no file is left to be built-in bases."""
+    return name if re.fullmatch(r"[\w+]+", name) and not Path(name).is_file() else open_atoms(Path(name))
+
+
+def open_atoms(path: Path) -> Result:
+    """A result file, or the atoms of any matrix file."""
+    stored = read_result(path) if is_result(path) else None
+    if stored is not None and "atoms" in stored:
+        return stored
+    source = Signals(open_matrix(path, prefer="atoms"), Preparing())
+    require_memory(8.0 * source.count * source.width, source.name, "give a smaller dictionary")
+    arrays = {"atoms": dense(source.read(0, source.count)), "feature_names": source.feature_names}
+    settings = {"patch_shape": source.patch_shape} if source.patch_shape else {}
+    return Result(
+        "dictionary",
+        settings,
+        {key: value for key, value in arrays.items() if value is not None},
+        name=str(path),
+    )
+
+
+def dictionary_files(*dictionaries: Result | str | None) -> list[Path]:
+    return [Path(dictionary.name) for dictionary in dictionaries if isinstance(dictionary, Result)]

@@ -1,0 +1,69 @@
+"""Opening image files as patches."""
+
+from collections.abc import Sequence
+from math import isqrt
+
+from sparsecli.core.result import Result
+from sparsecli.errors import InputError, UsageError
+from sparsecli.imaging.patch_source import choose_patch_shape
+from sparsecli.io.images import FoundImage, ImageFile, open_image
+from sparsecli.io.results.images import FilePatches
+from sparsecli.settings.signals import Patching, PixelLimit
+
+
+def open_patches(
+    found: Sequence[FoundImage],
+    patching: Patching,
+    limit: PixelLimit,
+    dictionary: Result | None,
+    sampled: bool,
+    whole_images: bool,
+    takes_nan: bool,
+) -> FilePatches:
+    """With `whole_images`, or a dictionary made so, each page is one signal unless a size is given."""
+    files = [open_image(image.path, limit.max_pixels) for image in found]
+    if dictionary is not None:
+        whole_images = bool(dictionary.settings.get("whole_images"))
+        shape = atom_shape(dictionary, patching)
+    elif whole_images := whole_images and patching.patch_size is None:
+        shape = files[0].stack().shapes[0]
+    else:
+        shape = choose_patch_shape([file.stack() for file in files], patching)
+    if whole_images:
+        _check_same_size(files, shape)
+    stride = patching.stride or (1 if sampled else min(shape[:2]))
+    source = FilePatches(files, [image.name for image in found], shape, stride, takes_nan)
+    source.recipe = {**source.recipe, "whole_images": whole_images}
+    return source
+
+
+def atom_shape(dictionary: Result, patching: Patching) -> tuple[int, ...]:
+    """The patches that a dictionary is for: as it states, else the square that its width allows."""
+    width = dictionary.atoms.shape[1]
+    squares = [
+        (side, side, colours)
+        for colours in (1, 3)
+        if (side := isqrt(width // colours)) ** 2 * colours == width
+    ]
+    shape = dictionary.patch_shape or next(iter(squares), None)
+    if shape is None or shape[2] not in (1, 3):
+        raise InputError(f"{dictionary.name}: its atoms of {width} features are not grey or colour patches")
+    if patching.patch_size is not None and shape[:2] != (patching.patch_size,) * 2:
+        raise UsageError(f"--patch-size: {dictionary.name} is for patches of {shape[1]}x{shape[0]}; drop it")
+    if patching.per_channel and shape[2] == 3:
+        raise UsageError(f"--per-channel: {dictionary.name} is for colour patches; drop it")
+    return shape
+
+
+def _check_same_size(files: Sequence[ImageFile], shape: tuple[int, ...]) -> None:
+    for file in files:
+        for other in dict.fromkeys(file.stack().shapes):
+            if other != shape:
+                raise InputError(
+                    f"{file.path}: is {_described(other)}, not {_described(shape)}; "
+                    "images that are one signal each must be alike"
+                )
+
+
+def _described(shape: tuple[int, ...]) -> str:
+    return f"{shape[1]}x{shape[0]} {'grey' if shape[2] == 1 else 'colour'}"

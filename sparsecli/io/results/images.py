@@ -1,0 +1,163 @@
+"""The `/images` group: where each image's patches start, and all that is needed to write it back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, dense
+from sparsecli.core.memory import require_memory
+from sparsecli.core.parallel import map_blocks, spans
+from sparsecli.core.result import Result
+from sparsecli.core.source import Source
+from sparsecli.errors import InputError, UsageError
+from sparsecli.imaging.patch_source import PatchSource
+from sparsecli.imaging.patches import Grid
+from sparsecli.imaging.plane import Plane, from_unit
+from sparsecli.io.images import (
+    ImageFile,
+    ImageKind,
+    check_writable,
+    is_image,
+    output_paths,
+    write_image,
+    write_pixels,
+)
+from sparsecli.io.matrices.failures import damaged, reading
+from sparsecli.io.outputs import check_output
+
+DECODING_WORK = 400  # multiplications' worth of time for each pixel of a patch
+
+
+class FilePatches(PatchSource):
+    """The patches of image files, each known to results by its entry in `names`."""
+
+    def __init__(
+        self,
+        files: Sequence[ImageFile],
+        names: Sequence[str],
+        shape: tuple[int, ...],
+        stride: int,
+        takes_nan: bool,
+    ) -> None:
+        self.files, self.names = files, names
+        is_double = any(page.dtype == "float64" for file in files for page in file.kind.pages)
+        stacks = [file.stack(takes_nan) for file in files]
+        super().__init__(stacks, shape, stride, np.float64 if is_double else np.float32)
+        if self.count == len(files):
+            self.signal_names = names
+
+    def origins(self) -> dict[str, Any]:
+        return {
+            "images/names": self.names,
+            "images/first_rows": self.image_starts[:-1],
+            "images/kinds": [file.kind.to_json() for file in self.files],
+            **{
+                _alpha_path(image, number): partial(_alpha, file, number)
+                for image, file in enumerate(self.files)
+                for number, page in enumerate(file.kind.pages)
+                if page.has_alpha
+            },
+        }
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    result: Result
+    number: int
+    name: str
+    kind: ImageKind
+    first_row: int
+    grids: list[Grid]
+
+    def planes(self, patches: Source) -> Iterator[Plane]:
+        first = self.first_row
+        for number, (page, grid) in enumerate(zip(self.kind.pages, self.grids, strict=True)):
+            pieces = spans(grid.count, DECODING_WORK * patches.width, patches.width)
+            blocks = map_blocks(partial(_read, patches, first), pieces)
+            pixels = from_unit(grid.average(blocks), page.dtype)
+            alpha = self.result[_alpha_path(self.number, number)] if page.has_alpha else None
+            if alpha is not None and (np.shape(alpha), alpha.dtype) != (pixels.shape[:2], pixels.dtype):
+                raise damaged(self.result.name, f"the transparency of {self.name} does not fit it")
+            yield Plane(pixels, alpha)
+            first += grid.count
+
+
+def write_images(result: Result, patches: Source, target: Path, is_folder: bool, format: str | None) -> int:
+    """Average the patches into the images that they were cut from, and return how many those are."""
+    images, paths = _stored_images(result, patches.count), [target]
+    if is_folder or len(images) > 1:
+        if is_image(target) and not is_folder:
+            raise UsageError(
+                f"{target}: names one image and {result.name} holds {len(images)}; name a folder"
+            )
+        paths = output_paths([image.name for image in images], target, format)
+    elif format is not None:
+        raise UsageError(f"--format: applies to a folder; the extension of {target} gives its format")
+    for image, path in zip(images, paths, strict=True):
+        _check_rebuildable(image)
+        check_writable(path, image.kind)
+    for path in paths:
+        if path != target:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        check_output(path, [Path(result.name)])
+    return len(
+        list(map_blocks(partial(_write_image, patches), list(zip(images, paths, strict=True)), "Decoding"))
+    )
+
+
+def add_pixels(file: Any, result: Result, patches: Source) -> None:
+    """`/pixels`, if the patches make up a single image that one array can hold."""
+    image, *others = _stored_images(result, patches.count)
+    is_regular = len({(page.shape, page.dtype) for page in image.kind.pages}) == 1
+    if is_regular and not others and not image.grids[0].has_gaps:
+        _check_rebuildable(image)
+        write_pixels(file, image.kind, image.planes(patches))
+
+
+def _write_image(patches: Source, item: tuple[StoredImage, Path]) -> None:
+    image, path = item
+    write_image(path, image.kind, image.planes(patches))
+
+
+def _stored_images(result: Result, count: int) -> list[StoredImage]:
+    images, first_row = [], 0
+    with reading(result.name):
+        shape, stride = tuple(result.settings["patch_shape"]), result.settings["stride"]
+        for number, (name, text) in enumerate(
+            zip(result["images/names"], result["images/kinds"], strict=True)
+        ):
+            kind = ImageKind.from_json(text)
+            grids = [Grid((page.height, page.width, page.channels), shape, stride) for page in kind.pages]
+            if any(np.less(grid.picture, shape).any() or grid.picture[2] % shape[2] for grid in grids):
+                raise ValueError(f"{name} is smaller than its patches")
+            images.append(StoredImage(result, number, name, kind, first_row, grids))
+            first_row += sum(grid.count for grid in grids)
+        if first_row != count:
+            raise ValueError(f"its images have {first_row:,} patches and it holds {count:,}")
+    return images
+
+
+def _check_rebuildable(image: StoredImage) -> None:
+    for grid in dict.fromkeys(image.grids):
+        require_memory(24 * np.prod(grid.picture, dtype=float), image.name, "decode it on a larger machine")
+        if grid.has_gaps:
+            raise InputError(
+                f"{image.result.name}: a stride of {grid.stride} left gaps between the patches, so "
+                f"{image.name} cannot be rebuilt; decode to an .h5 file"
+            )
+
+
+def _alpha_path(image: int, page: int) -> str:
+    return f"images/alpha/{image}-{page}"
+
+
+def _alpha(file: ImageFile, page: int) -> Array | None:
+    return file.read(page).alpha
+
+
+def _read(patches: Source, first: int, span: tuple[int, int]) -> Array:
+    return dense(patches.read(first + span[0], first + span[1]))

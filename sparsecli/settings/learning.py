@@ -1,0 +1,50 @@
+"""How a dictionary is learned."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from sparsecli.settings.coding import CODERS, CodeModel, Coding
+from sparsecli.settings.methods import Method, choose_method
+from sparsecli.settings.options import option
+
+DEFAULT_ATOMS = 256
+ANY_CODES = ("sparsity", "max_error", "l1", "l2")
+
+LEARNERS = {
+    "online": Method("core.learning.online:Online", takes=(*ANY_CODES, "batch_size")),
+    "ksvd": Method("core.learning.ksvd:KSvd", takes=("sparsity", "max_error")),
+    "approximate-ksvd": Method("core.learning.ksvd:ApproximateKSvd", takes=("sparsity", "max_error")),
+    "mod": Method("core.learning.mod:OptimalDirections", takes=ANY_CODES),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning(CodeModel):
+    atoms: int | None = option(
+        None, f"How many atoms to learn. [default: {DEFAULT_ATOMS}, fewer on a small problem]", least=1
+    )
+    method: str | None = option(None, "The learner. [default: online]", choices=LEARNERS)
+    coder: str | None = option(None, "The coder that it learns for. [default: as for encode]", choices=CODERS)
+    count: int | None = option(
+        None,
+        "Learn from this many signals, an equal share from each image. "
+        "[default: what fits in 128 MB, and at least 100 an atom]",
+        least=1,
+    )
+    batch_size: int | None = option(None, "Signals between two updates. [default: 4 an atom]", least=1)
+    iterations: int = option(
+        100, "Stop after this many passes or, for the online learner, rounds of 16 batches.", least=1
+    )
+    tolerance: float = option(
+        0.004,
+        "Stop once the later half of the iterations gains less than this share on held-out signals.",
+        least=0,
+    )
+
+    def with_method(self) -> Self:
+        """Name the learner and its coder, refusing options that they would ignore."""
+        method = choose_method(LEARNERS, self.method, self.given())
+        return replace(self, method=method, coder=self.coding().with_method().method)
+
+    def coding(self) -> Coding:
+        return Coding(**CodeModel.pick(vars(self)).given(), method=self.coder)

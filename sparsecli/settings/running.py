@@ -1,0 +1,16 @@
+"""Where a job runs, and how its random choices fall."""
+
+from dataclasses import dataclass
+
+from sparsecli.settings.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running(Options):
+    threads: int | None = option(
+        None, "Work on this many threads; the result is the same. [default: all cores]", least=1, most=4096
+    )
+    scheduler: str | None = option(
+        None, "Work on Dask: on workers started here, or on a running cluster.", metavar="local|ADDRESS"
+    )
+    seed: int = option(0, "Seed of every random choice.", least=0)
