@@ -46,6 +46,8 @@ def find_groups(
     The references lie on a grid that `shift` moves, and cover the image, or only its `wanted` pixels. A
     distance counts `1 + nearness` times at the window's edge. Sizes shrink to fit a small image.
     """
+    if not np.abs(guide).max() < FAR / 1000:  # or places outside the image could be the nearest
+        raise ValueError("the guide must be finite and of moderate size")
     height, width = guide.shape[1:]
     size, reach = min(size, height, width), window // 2
     count = min(count, min(reach, height - size + 1) * min(reach, width - size + 1))
