@@ -11,29 +11,35 @@ from sparsecli.core.memory import require_memory
 from sparsecli.core.result import Result, labels_of, relative_error, settings_of
 from sparsecli.core.signals import Block, Signals
 from sparsecli.errors import warn
-from sparsecli.settings.learning import DEFAULT_ATOMS, Learning
+from sparsecli.settings.learning import DEFAULT_ATOMS, DEFAULT_BASE, Learning
 from sparsecli.settings.signals import Preparing
 
 SAMPLE_BYTES = 1 << 27
 LEAST_PER_ATOM = 100
 
 
-def learn_dict(signals: SignalsLike, *, init: AtomsLike | None = None, **options: Any) -> Result:
+def learn_dict(
+    signals: SignalsLike, *, init: AtomsLike | None = None, base: AtomsLike | None = None, **options: Any
+) -> Result:
     """Learn unit `atoms` on which the signals have sparse codes. `history` is the held-out objective.
 
-    `init` gives atoms to start from. The options are those of `sparsecli learn-dict`, such as `atoms`,
-    `sparsity` or `l1`.
+    `init` gives atoms to start from, and `base` those that sparse K-SVD builds its atoms of. The options are
+    those of `sparsecli learn-dict`, such as `atoms`, `sparsity` or `l1`.
     """
     with job(options, Learning, Preparing) as running:
-        learning, prepared = Learning.pick(options), as_signals(signals, options, init)
+        learning = Learning.pick(options).with_method(has_base=base is not None)
+        prepared = as_signals(
+            signals, {"center": False, **options} if learning.nonnegative_atoms else options, init
+        )
         initial = None if init is None else as_dictionary(init, prepared).atoms
-        learning = learning.with_method()
+        base = DEFAULT_BASE if base is None and learning.method == "sparse-ksvd" else base
+        base_atoms = None if base is None else as_dictionary(base, prepared).atoms
         sample = _sample(prepared, learning, running.seed)
-        learned = learn(sample, learning, running.seed, initial, prepared.name)
+        learned = learn(sample, learning, running.seed, initial, prepared.name, base_atoms)
         settings = settings_of(
             prepared, **{**vars(learned.learning), "coder": learned.coding.given()}, seed=running.seed
         )
-        arrays = {"atoms": learned.atoms, "history": learned.history, **labels_of(prepared, per_signal=False)}
+        arrays = {**learned.arrays, "history": learned.history, **labels_of(prepared, per_signal=False)}
         return Result("dictionary", settings, arrays, {"signals": len(sample), **_summary(learned)})
 
 

@@ -8,13 +8,21 @@ from sparsecli.settings.methods import Method, choose_method
 from sparsecli.settings.options import option
 
 DEFAULT_ATOMS = 256
-ANY_CODES = ("sparsity", "max_error", "l1", "l2")
+DEFAULT_BASE = "dct"
+GREEDY_CODES = ("sparsity", "max_error")
+ANY_CODES = (*GREEDY_CODES, "l1", "l2")
 
 LEARNERS = {
-    "online": Method("core.learning.online:Online", takes=(*ANY_CODES, "batch_size")),
-    "ksvd": Method("core.learning.ksvd:KSvd", takes=("sparsity", "max_error")),
-    "approximate-ksvd": Method("core.learning.ksvd:ApproximateKSvd", takes=("sparsity", "max_error")),
+    "online": Method("core.learning.online:Online", takes=(*ANY_CODES, "batch_size", "nonnegative_atoms")),
+    "ksvd": Method("core.learning.ksvd:KSvd", takes=(*GREEDY_CODES, "nonnegative_atoms")),
+    "approximate-ksvd": Method(
+        "core.learning.ksvd:ApproximateKSvd", takes=(*GREEDY_CODES, "nonnegative_atoms")
+    ),
+    "sparse-ksvd": Method(
+        "core.learning.sparse_ksvd:SparseKSvd", takes=(*GREEDY_CODES, "atom_sparsity", "base")
+    ),
     "mod": Method("core.learning.mod:OptimalDirections", takes=ANY_CODES),
+    "lagrange-dual": Method("core.learning.lagrange_dual:LagrangeDual", takes=ANY_CODES),
 }
 
 
@@ -25,6 +33,14 @@ class Learning(CodeModel):
     )
     method: str | None = option(None, "The learner. [default: online]", choices=LEARNERS)
     coder: str | None = option(None, "The coder that it learns for. [default: as for encode]", choices=CODERS)
+    nonnegative_atoms: bool = option(
+        False, "Allow no negative value in the atoms; patches are then not centred. See also --nonnegative."
+    )
+    atom_sparsity: int | None = option(
+        None,
+        "For sparse-ksvd: the atoms of --base in each atom. [default: a quarter of the features]",
+        least=1,
+    )
     count: int | None = option(
         None,
         "Learn from this many signals, an equal share from each image. "
@@ -36,14 +52,14 @@ class Learning(CodeModel):
         100, "Stop after this many passes or, for the online learner, rounds of 16 batches.", least=1
     )
     tolerance: float = option(
-        0.004,
-        "Stop once the later half of the iterations gains less than this share on held-out signals.",
+        0.005,
+        "Stop once the last 12 iterations, or the later half, gain less than this share on held-out signals.",
         least=0,
     )
 
-    def with_method(self) -> Self:
+    def with_method(self, has_base: bool = False) -> Self:
         """Name the learner and its coder, refusing options that they would ignore."""
-        method = choose_method(LEARNERS, self.method, self.given())
+        method = choose_method(LEARNERS, self.method, [*self.given(), *["base"] * has_base])
         return replace(self, method=method, coder=self.coding().with_method().method)
 
     def coding(self) -> Coding:

@@ -23,7 +23,9 @@ def accumulate(codes, const real[:, ::1] signals, real[:, ::1] code_products, re
                     products[indices[j]] += weight * data[j]
 
 
-def sweep(const real[:, ::1] code_products, const real[:, ::1] signal_products, real[:, ::1] atoms):
+def sweep(
+    const real[:, ::1] code_products, const real[:, ::1] signal_products, real[:, ::1] atoms, bint nonnegative,
+):
     """Set each atom in turn to the unit vector that fits best with the others held. Rows are padded."""
     cdef Py_ssize_t atom, other, size, i, count = atoms.shape[0], pitch = atoms.shape[1]
     cdef int32_t[::1] partners = np.empty(count + 1, np.int32)
@@ -40,7 +42,7 @@ def sweep(const real[:, ::1] code_products, const real[:, ::1] signal_products, 
             subtract_rows(&signal_products[atom, 0], &atoms[0, 0], pitch, &partners[0], &weights[0], size,
                           &target[0])
             for i in range(pitch):
-                target[i] /= own
+                target[i] = 0 if nonnegative and target[i] < 0 else target[i] / own
             length = root(dot(&target[0], &target[0], pitch))
             if length > epsilon():
                 for i in range(pitch):

@@ -1,5 +1,7 @@
 """K-SVD (Aharon, Elad and Bruckstein), and its approximation (Rubinstein, Zibulevsky and Elad)."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -18,8 +20,15 @@ class KSvd(Updater):
         residuals = codes @ state["atoms"]
         np.subtract(signals, residuals, out=residuals)
         atoms = padded(state["atoms"])
-        kernel("rank_one", atoms.dtype).refit(codes.tocsc(), padded(residuals), atoms, self.rounds)
+        target = np.zeros_like(atoms[0])
+        parts = codes.tocsc(), padded(residuals), atoms, target
+        self.refit(
+            kernel("rank_one", atoms.dtype).RankOne(*parts, self.learning.nonnegative), state, atoms, target
+        )
         state["atoms"] = np.ascontiguousarray(atoms[:, : signals.shape[1]])
+
+    def refit(self, fit: Any, state: State, atoms: Array, target: Array) -> None:
+        fit.refit_all(self.rounds, self.learning.nonnegative_atoms)
 
 
 class ApproximateKSvd(KSvd):

@@ -20,6 +20,9 @@ class OptimalDirections(Updater):
         energies = code_products.diagonal().astype(np.float64)
         pull = np.where(energies > 0, 100 * np.finfo(atoms.dtype).eps * energies, 1)
         targets = signal_products[:, : atoms.shape[1]] + pull[:, None] * atoms
-        state["atoms"] = unit_rows(np.linalg.solve(code_products + np.diag(pull), targets)).astype(
+        state["atoms"] = unit_rows(self.solve(code_products + np.diag(pull), targets, atoms)).astype(
             atoms.dtype
         )
+
+    def solve(self, code_products: Array, signal_products: Array, atoms: Array) -> Array:
+        return np.linalg.solve(code_products, signal_products)

@@ -16,6 +16,7 @@ class Online(Updater):
     """After each batch, one sweep of block coordinate descent on the running statistics."""
 
     is_online = True
+    settling_steps = 2
 
     def start(self, state: State) -> None:
         state["code_products"], state["signal_products"] = no_statistics(state["atoms"])
@@ -28,7 +29,7 @@ class Online(Updater):
             statistic *= (1 - 1 / int(state["batches"])) ** FORGETTING
         accumulate(signals, codes, *statistics)
         atoms = padded(state["atoms"])
-        kernel("statistics", atoms.dtype).sweep(*statistics, atoms)
+        kernel("statistics", atoms.dtype).sweep(*statistics, atoms, self.learning.nonnegative_atoms)
         state["atoms"] = np.ascontiguousarray(atoms[:, : signals.shape[1]])
 
     def replace(self, state: State, rows: Array, fresh: Array) -> None:

@@ -1,26 +1,50 @@
-"""Giving useless atoms another chance."""
+"""Finding atoms that earn too little, and directions that would earn more."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, unit_rows
+from sparsecli.core.arrays import Array, row_norms, unit_rows
 
 DUPLICATE = 0.99  # the cosine above which two atoms count as one
 ROWS_AT_ONCE = 1024
+REFINEMENTS = 3
 
 
-def duplicates(atoms: Array) -> Array:
-    """Marks each zero atom, and each unit atom that repeats an earlier one."""
-    marks = np.count_nonzero(atoms, axis=1) == 0
+def likeness(atoms: Array) -> Array:
+    """Each unit atom's largest cosine with an earlier one, and 1 for a zero atom."""
+    cosines = (np.count_nonzero(atoms, axis=1) == 0).astype(atoms.dtype)
     for start in range(0, len(atoms), ROWS_AT_ONCE):
-        cosines = np.abs(atoms[start : start + ROWS_AT_ONCE] @ atoms[: start + ROWS_AT_ONCE].T)
-        marks[start : start + ROWS_AT_ONCE] |= np.tril(cosines > DUPLICATE, start - 1).any(axis=1)
-    return marks
+        rows = slice(start, start + ROWS_AT_ONCE)
+        cosines[rows] += np.tril(np.abs(atoms[rows] @ atoms[: rows.stop].T), start - 1).max(axis=1)
+    return cosines
 
 
-def fresh_atoms(count: int, kept: Array, candidates: Array, random: np.random.Generator) -> Array:
+def fresh_atoms(
+    count: int, kept: Array, candidates: Array, allowed: Callable[[Array], Array], random: np.random.Generator
+) -> Array:
     """The first candidates that repeat no atom; random directions once they run out."""
-    pool = unit_rows(candidates)
+    pool = allowed(candidates)
     pool = pool[(np.abs(pool @ kept.T) <= DUPLICATE).all(axis=1)]
-    pool = pool[~duplicates(pool)][:count]
+    pool = pool[likeness(pool) <= DUPLICATE][:count]
     filler = random.standard_normal((count - len(pool), kept.shape[1])).astype(kept.dtype)
-    return np.concatenate([pool, unit_rows(filler)])
+    return np.concatenate([pool, allowed(filler)] if len(filler) else [pool])
+
+
+def lacking_directions(residuals: Array, count: int, users: int) -> tuple[Array, Array]:
+    """Directions that many residuals share, best first, and the energy that each would explain per signal.
+
+    Each starts from one of the largest residuals and is refined on the `users` residuals most like it.
+    """
+    directions = unit_rows(residuals[np.argsort(-row_norms(residuals), kind="stable")[:count]])
+    place = max(len(residuals) - users, 0)
+    for _ in range(REFINEMENTS):
+        weights = directions @ residuals.T
+        squares = np.square(weights)
+        is_user = squares >= np.partition(squares, place, axis=1)[:, place, None]
+        directions = unit_rows((weights * is_user) @ residuals)
+    # The best user is left out: one odd signal makes no atom.
+    gains = ((squares * is_user).sum(axis=1) - squares.max(axis=1)) / len(residuals)
+    order = np.argsort(-gains, kind="stable")
+    order = order[likeness(directions[order]) < 0.5]
+    return directions[order], gains[order]

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, unit_rows
 from sparsecli.core.iteration import State
 from sparsecli.settings.learning import Learning
 
@@ -13,9 +14,11 @@ class Updater(ABC):
     """Improves `state["atoms"]` for given codes. Whatever it remembers goes in the state as well."""
 
     is_online = False  # whether it takes small batches rather than all the signals at once
+    settling_steps = 3  # how long new atoms need before their worth can be judged
+    products: tuple[str, ...] = ("atoms",)  # the parts of the state that go in the result
 
-    def __init__(self, learning: Learning) -> None:
-        self.learning = learning
+    def __init__(self, learning: Learning, base: Array | None) -> None:
+        self.learning, self.base = learning, base
 
     def start(self, state: State) -> None:  # noqa: B027
         """Forget all but the atoms."""
@@ -23,6 +26,13 @@ class Updater(ABC):
     @abstractmethod
     def update(self, state: State, signals: Array, codes: sparse.csr_array) -> None:
         """The atoms stay of unit length. `signals` is left as it is."""
+
+    def allowed(self, directions: Array) -> Array:
+        """The nearest unit atoms that meet this learner's constraints; zeros where there is none."""
+        if not self.learning.nonnegative_atoms:
+            return unit_rows(directions)
+        is_negative = (directions * np.abs(directions)).sum(axis=1, keepdims=True) < 0
+        return unit_rows(np.maximum(np.where(is_negative, -directions, directions), 0))
 
     def replace(self, state: State, rows: Array, fresh: Array) -> None:
         state["atoms"][rows] = fresh

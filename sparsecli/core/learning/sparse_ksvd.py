@@ -1,0 +1,62 @@
+"""Sparse K-SVD (Rubinstein, Zibulevsky and Elad): each atom is a sum of a few atoms of a base dictionary."""
+
+from typing import Any
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, row_norms
+from sparsecli.core.coding.coder import make_coder
+from sparsecli.core.iteration import State
+from sparsecli.core.learning.ksvd import KSvd
+from sparsecli.errors import UsageError
+from sparsecli.settings.coding import Coding
+from sparsecli.settings.learning import Learning
+
+
+class SparseKSvd(KSvd):
+    """Keeps `atoms = atom_codes @ base`."""
+
+    products = ("atoms", "atom_codes", "base")
+
+    def __init__(self, learning: Learning, base: Array) -> None:
+        super().__init__(learning, base)
+        if (learning.atom_sparsity or 0) > len(base):
+            raise UsageError(
+                f"--atom-sparsity: {learning.atom_sparsity} is more than the base's {len(base)} atoms"
+            )
+        self._coder = make_coder(
+            base, Coding(sparsity=learning.atom_sparsity or max(1, min(base.shape) // 4))
+        )
+
+    def start(self, state: State) -> None:
+        state["base"] = self._coder.atoms
+        state["atoms"], state["atom_codes"] = self._nearest(state["atoms"])
+
+    def allowed(self, directions: Array) -> Array:
+        return self._nearest(directions)[0]
+
+    def replace(self, state: State, rows: Array, fresh: Array) -> None:
+        state["atoms"][rows], state["atom_codes"][rows] = self._nearest(fresh)
+
+    def refit(self, fit: Any, state: State, atoms: Array, target: Array) -> None:
+        base = self._coder.atoms
+        wanted = target[: base.shape[1]]
+        for atom in range(len(atoms)):
+            fit.take_out(atom)
+            if wanted.any():
+                support = np.flatnonzero(state["atom_codes"][atom])
+                codes = np.pad(self._coder(wanted[None]).codes.toarray(), ((0, 1), (0, 0)))
+                codes[1, support] = np.linalg.lstsq(base[support].T, wanted)[0]  # greedy coding may do worse
+                choices, codes = self._of_unit_length(codes)
+                best = (choices @ wanted).argmax()
+                atoms[atom, : len(wanted)], state["atom_codes"][atom] = choices[best], codes[best]
+            fit.put_back(atom)
+
+    def _nearest(self, directions: Array) -> tuple[Array, Array]:
+        return self._of_unit_length(self._coder(directions).codes.toarray())
+
+    def _of_unit_length(self, codes: Array) -> tuple[Array, Array]:
+        """The atoms that `codes` make, and those codes."""
+        atoms = codes @ self._coder.atoms
+        lengths = row_norms(atoms).astype(atoms.dtype)[:, None]
+        return atoms / np.where(lengths > 0, lengths, 1), codes / np.where(lengths > 0, lengths, 1)
