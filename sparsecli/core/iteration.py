@@ -12,6 +12,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.blas import single_threaded_blas
 from sparsecli.core.observer import check_stop, progress
+from sparsecli.core.parallel import is_in_block
 from sparsecli.errors import Interrupted
 
 State: TypeAlias = dict[str, Array]
@@ -66,8 +67,8 @@ def journaled_in(journal: Journal) -> Iterator[None]:
 
 def iterate(iteration: Iteration, limit: int) -> Outcome:
     """Run until settled, or for `limit` steps."""
-    journal = _journal.get() or Journal()
-    # An iteration inside a step is part of that step, and is not kept by itself.
+    # An iteration inside a block or a step is part of that, and is not kept by itself.
+    journal = (None if is_in_block() else _journal.get()) or Journal()
     with journaled_in(Journal()), single_threaded_blas(), progress(iteration.label, None) as advance:
         outcome = journal.begin() or Outcome(iteration.start())
         advance(len(outcome.history))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from sparsecli.core.blas import single_threaded_blas
@@ -24,7 +24,9 @@ Span: TypeAlias = tuple[int, int]
 
 
 class Pool(Protocol):
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], pinned: bool = False
+    ) -> Iterator[Result]:
         """The results in the order of the items, which are taken only as there is room for them."""
 
     def close(self) -> None: ...
@@ -44,9 +46,11 @@ class Threads:
     def _executor(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.count, initializer=_pool.set, initargs=(Threads(1),))
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], pinned: bool = False
+    ) -> Iterator[Result]:
         if (isinstance(items, Sized) and len(items) < 2) or self.count == 1:
-            return map(function, items)
+            return map(partial(_run_block, function), items)
         return in_order(lambda item: self._executor.submit(function, item), items, 2 * self.count + 2)
 
     def close(self) -> None:
@@ -55,6 +59,20 @@ class Threads:
 
 
 _pool: ContextVar[Pool | None] = ContextVar("pool", default=None)
+_is_in_block: ContextVar[bool] = ContextVar("is_in_block", default=False)
+
+
+def is_in_block() -> bool:
+    """Whether the caller is the function of a map that runs in the thread that leads the job."""
+    return _is_in_block.get()
+
+
+def _run_block(function: Callable[[Item], Result], item: Item) -> Result:
+    token = _is_in_block.set(True)
+    try:
+        return function(item)
+    finally:
+        _is_in_block.reset(token)
 
 
 @contextmanager
@@ -74,17 +92,18 @@ def working(threads: int | None = None, scheduler: str | None = None) -> Iterato
 
 
 def map_blocks(
-    function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+    function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None, pinned: bool = False
 ) -> Iterator[Result]:
     """`function` of each item, in order. With a `label` it shows progress. On a worker it is a plain loop.
 
     For a cluster both must pickle. Make `function` a `functools.partial` of a module's function: those of
-    its arguments that are sources are then sent to each worker once, however many maps use them.
+    its arguments that are sources are then sent to each worker once, however many maps use them. A closure
+    stays on this machine's threads. If `pinned`, the n-th item of every such map goes to the same worker.
     """
     pool = _pool.get() or Threads(1)
     with single_threaded_blas(), progress(label, len(items) if isinstance(items, Sized) else None) as advance:
         check_stop()
-        for result in pool.map(function, items):
+        for result in pool.map(function, items, pinned):
             yield result
             advance(1)
             check_stop()

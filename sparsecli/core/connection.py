@@ -1,0 +1,153 @@
+"""A Dask client that says nothing, never waits for ever, and fails in one line."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from time import monotonic, sleep
+from typing import Any
+
+from sparsecli.core.observer import check_stop
+from sparsecli.errors import SparsecliError, UsageError, missing_extra
+
+try:
+    import dask.config
+    import distributed
+except ImportError as error:
+    raise missing_extra("--scheduler", "cluster") from error
+
+CONNECT_SECONDS = 4
+WORKERLESS_SECONDS = 60
+ROLL_CALL_SECONDS = 2
+POLL_SECONDS = 0.1
+LOOPBACK = "127.0.0.1"
+SETTINGS = {
+    "distributed.admin.large-graph-warning-threshold": "1 PB",
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+class Connection:
+    """An address is tried at once. Local workers are started when there is work for them."""
+
+    def __init__(self, scheduler: str, local_workers: int) -> None:
+        self._scheduler, self._local_workers = scheduler, local_workers
+        self._resources = ExitStack()
+        self._slots: list[str] = []
+        self._called_at = 0.0
+        self._couriers = ThreadPoolExecutor(32)  # they fetch results while the caller is busy
+        if scheduler != "local":
+            self._client  # noqa: B018
+
+    @cached_property
+    def _client(self) -> Any:
+        with ExitStack() as resources:
+            resources.enter_context(dask.config.set(SETTINGS))
+            for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado", "asyncio")):
+                resources.callback(log.setLevel, log.level)
+                log.setLevel(logging.CRITICAL + 1)
+            is_local = self._scheduler == "local"
+            target = resources.enter_context(self._local_cluster()) if is_local else self._scheduler
+            client = self._connect(target)
+            resources.callback(client.close)
+            self._resources = resources.pop_all()
+        return client
+
+    def slots(self) -> list[str]:
+        """A worker's address for each of its threads, in a lasting order. Waits a while for a first one."""
+        started = monotonic()
+        while not self._slots or monotonic() - self._called_at > ROLL_CALL_SECONDS:
+            client = self._client
+            with self._explaining():
+                threads = sorted(client.nthreads().items())
+            turns = range(max((count for _, count in threads), default=0))
+            self._slots = [address for turn in turns for address, count in threads if turn < count]
+            self._called_at = monotonic()
+            if not self._slots:
+                if monotonic() - started > WORKERLESS_SECONDS:
+                    raise self._failure(f"has had no worker for {WORKERLESS_SECONDS} seconds; start some")
+                check_stop()
+                sleep(POLL_SECONDS)
+        return self._slots
+
+    def store(self, function: Callable[..., Any], *arguments: Any, **placement: Any) -> Any:
+        """A value that stays on the cluster. Unlike a scattered one, it is made again if its workers die."""
+        with self._explaining():
+            return self._client.submit(function, *arguments, pure=False, **placement)
+
+    def start(self, turn: int, finish: Callable[[Any], Any], *call: Any) -> "Errand":
+        """Workers take turns, as Dask by itself would keep the tasks where their stored values are."""
+        slots = self.slots()
+        task = self.store(*call, workers=[slots[turn % len(slots)]], allow_other_workers=True)
+        return Errand(self, task, self._couriers.submit(lambda: finish(task.result())))
+
+    def wait_for(self, fetched: Future[Any]) -> Any:
+        while not wait([fetched], POLL_SECONDS).done:
+            check_stop()
+            self.slots()
+        check_stop()  # the signal may also have reached the workers
+        with self._explaining():
+            return fetched.result()
+
+    def close(self) -> None:
+        self._resources.close()
+        self._couriers.shutdown(wait=False, cancel_futures=True)
+
+    def _local_cluster(self) -> Any:
+        return distributed.LocalCluster(
+            n_workers=self._local_workers,
+            threads_per_worker=1,
+            memory_limit=0,
+            host=LOOPBACK,
+            dashboard_address=f"{LOOPBACK}:0",
+            worker_dashboard_address=f"{LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            dashboard=False,
+            silence_logs=logging.CRITICAL + 1,
+        )
+
+    def _connect(self, target: Any) -> Any:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # each task compares the versions that matter
+                return distributed.Client(target, timeout=CONNECT_SECONDS, set_as_default=False)
+        except ValueError as error:
+            raise UsageError(
+                f"--scheduler {target}: is no address; give local, or one such as tcp://host:8786"
+            ) from error
+        except Exception as error:
+            raise self._failure("cannot be reached; check the address and that it is running") from error
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except distributed.KilledWorker as error:
+            raise self._failure("one task killed several workers in turn; give them more memory") from error
+        except ImportError as error:
+            raise self._failure(f"{error}; install sparsecli on the scheduler and every worker") from error
+        except (OSError, CancelledError, RuntimeError, distributed.client.ClosedClientError) as error:
+            raise self._failure("was lost; restart it and run the command again") from error
+
+    def _failure(self, cause: str) -> SparsecliError:
+        return SparsecliError(f"--scheduler {self._scheduler}: {cause}")
+
+
+@dataclass
+class Errand:
+    """A task, as `in_order` wants a future."""
+
+    connection: Connection
+    task: Any
+    fetched: Future[Any]
+
+    def result(self) -> Any:
+        return self.connection.wait_for(self.fetched)
+
+    def cancel(self) -> None:
+        self.fetched.cancel()
+        self.task.release()
