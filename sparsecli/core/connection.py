@@ -10,6 +10,8 @@ from functools import cached_property
 from time import monotonic, sleep
 from typing import Any
 
+import joblib  # noqa: F401  (it adds the start method "loky")
+
 from sparsecli.core.observer import check_stop
 from sparsecli.errors import SparsecliError, UsageError, missing_extra
 
@@ -29,6 +31,8 @@ SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.multiprocessing-method": "loky",  # "spawn" would run the caller's script again
+    "distributed.nanny.pre-spawn-environ": {},  # its malloc setting makes every block fault its pages in
 }
 
 
