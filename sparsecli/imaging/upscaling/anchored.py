@@ -1,0 +1,51 @@
+"""Anchored regression (Timofte, De Smet and Van Gool, "A+"): a window's nearest atom chooses its linear map."""
+
+import numpy as np
+
+from sparsecli.core.kernels import aligned_zeros, kernel
+from sparsecli.imaging.plane import Array
+from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, FEATURE_SIDE, WINDOW_SIDE, offsets, stressing
+
+
+class Anchors:
+    """Finds the atom that is best aligned with each window's features, of either sign."""
+
+    def __init__(self, atoms: Array) -> None:
+        # The features are linear in the pixels, so their map is moved into the atoms. A centre is always zero.
+        filters = np.delete(atoms @ stressing(), FEATURE_SIDE**2 // 2, axis=1)
+        padding = -len(atoms) % kernel("anchors", np.float32).ATOM_PADDING
+        self.filters = np.ascontiguousarray(np.pad(filters, [(0, padding), (0, 0)]), np.float32)
+
+    def nearest(self, image: Array, centres: Array) -> Array:
+        """For rising flat positions in the image, each of which has a whole window around it."""
+        loops, first = kernel("anchors", np.float32), int(centres[0])
+        count = int(centres[-1]) + 1 - first
+        found = np.empty(count + -count % loops.CENTRE_PADDING, np.int32)
+        around = np.delete(offsets(FEATURE_SIDE, image.shape[1]), FEATURE_SIDE**2 // 2)
+        flat = np.concatenate([image.ravel(), np.zeros(loops.CENTRE_PADDING, np.float32)])
+        loops.find_nearest(flat, first, around, self.filters, found)
+        return found[centres - first]
+
+
+class AnchoredRegression:
+    def __init__(self, atoms: Array, regressors: Array) -> None:
+        self.anchors = Anchors(atoms)
+        count, size, width = regressors.shape
+        padding = -width % kernel("anchors", np.float32).COLUMN_PADDING
+        self.regressors = aligned_zeros((count, size, width + padding), np.float32)
+        self.regressors[..., :width] = regressors
+
+    def add_details(self, image: Array, centres: Array, canvas: Array) -> None:
+        pitch, anchors = image.shape[1], self.anchors.nearest(image, centres)
+        # The windows of one atom go together, so that its regressor stays in the cache.
+        order = np.argsort(anchors.astype(np.uint16), kind="stable")
+        kernel("anchors", np.float32).add_regressions(
+            image.ravel(),
+            centres[order],
+            anchors[order],
+            offsets(WINDOW_SIDE, pitch),
+            self.regressors,
+            np.ascontiguousarray(offsets(DETAIL_SIDE, pitch)[::DETAIL_SIDE]),
+            DETAIL_SIDE * canvas.shape[1],
+            canvas,
+        )

@@ -1,0 +1,116 @@
+"""Training pairs: windows of reduced copies of images, with the detail that the reduction lost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count as counting
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sparsecli.core.iteration import random_for
+from sparsecli.core.parallel import map_blocks
+from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.stack import Stack
+from sparsecli.imaging.upscaling.resampling import lifted, resized
+from sparsecli.imaging.upscaling.tones import cropped, tones_of
+from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, RADIUS, WINDOW_SIDE, by_pixel
+
+SIZES = (1.0, 0.8, 0.9, 0.7, 0.6)  # at which an image is taken for the sharp one
+CROP_SIDE = 80  # low-resolution pixels
+MOST_COPIES = 32  # of one image: more turns, shifts and sizes teach nothing new
+PAGES, CROPS = 10, 11  # occasions for random numbers
+
+
+@dataclass(frozen=True)
+class Crop:
+    low: Array
+    detail: Array  # a row for each pixel of `low`
+
+    @property
+    def centres(self) -> Array:
+        """The flat positions that have a whole window around them."""
+        return np.arange(self.low.size).reshape(self.low.shape)[RADIUS:-RADIUS, RADIUS:-RADIUS].ravel()
+
+
+class Examples:
+    """The crops end to end. Neighbouring windows share their pixels, so they are cut only when wanted."""
+
+    def __init__(self, crops: Sequence[Crop]) -> None:
+        self.crops = crops
+        centres = [crop.centres for crop in crops]
+        counts, starts = list(map(len, centres)), np.cumsum([0, *(crop.low.size for crop in crops[:-1])])
+        self._centres = np.concatenate(centres) + np.repeat(starts, counts)
+        self._pitches = np.repeat(np.array([crop.low.shape[1] for crop in crops], np.int16), counts)
+        self._low = np.concatenate([crop.low.reshape(-1, 1) for crop in crops])
+        self._detail = np.concatenate([crop.detail for crop in crops])
+
+    def __len__(self) -> int:
+        return len(self._centres)
+
+    def windows(self, numbers: Array) -> Array:
+        return self._cut(self._low, WINDOW_SIDE, numbers) - self._low[self._centres[numbers]]
+
+    def details(self, numbers: Array) -> Array:
+        return self._cut(self._detail, DETAIL_SIDE, numbers)
+
+    def _cut(self, rows: Array, side: int, numbers: Array) -> Array:
+        depth, steps = rows.shape[1], np.arange(side) - side // 2
+        starts = self._centres[numbers, None] + self._pitches[numbers, None] * steps - side // 2
+        runs = sliding_window_view(rows.ravel(), side * depth)[starts * depth]
+        return runs.reshape(len(numbers), side * side * depth)
+
+
+def least_side(scale: int) -> int:
+    """Of an image that gives any example."""
+    return scale * WINDOW_SIDE
+
+
+def collect_crops(images: Sequence[Stack], scale: int, count: int, seed: int) -> list[Crop]:
+    """With about `count` windows in all, an equal share from each page. Flat crops are left out."""
+    pages = [
+        (image, page)
+        for image in images
+        for page, shape in enumerate(image.shapes)
+        if min(shape[:2]) >= least_side(scale)
+    ]
+    chosen = np.sort(random_for(seed, PAGES).permutation(len(pages))[: max(16, count // CROP_SIDE**2)])
+    cut = partial(_crops_of, scale, count // max(len(chosen), 1), seed)
+    found = map_blocks(cut, [(int(number), *pages[number]) for number in chosen], "Reading")
+    return [crop for crops in found for crop in crops]
+
+
+def _crops_of(scale: int, share: int, seed: int, source: tuple[int, Stack, int]) -> list[Crop]:
+    number, image, page = source
+    plane, random = image.read(page), random_for(seed, CROPS, number)
+    share = min(share, MOST_COPIES * plane.pixels[..., 0].size // scale**2)
+    side = min(CROP_SIDE, int(np.sqrt(share)) + WINDOW_SIDE)
+    pairs = []
+    for turn in counting(number):
+        pairs.append(_pair(plane, scale, side, turn, random))
+        if (share := share - (len(pairs[-1][0]) - 2 * RADIUS) * (pairs[-1][0].shape[1] - 2 * RADIUS)) <= 0:
+            break
+    # Each page counts alike, whatever its units and its contrast.
+    steps = [spread * float(np.abs(np.diff(low)).mean() + np.abs(np.diff(low.T)).mean()) for low, _, spread in pairs]
+    contrast = float(np.mean(steps))
+    return [
+        Crop(low * (spread / contrast), detail * (spread / contrast))
+        for (low, detail, spread), step in zip(pairs, steps, strict=True)
+        if step
+    ]
+
+
+def _pair(plane: Plane, scale: int, side: int, turn: int, random: np.random.Generator) -> tuple[Array, Array, float]:
+    """A random crop's reduction and detail, and their unit. `turn` runs through the sizes and symmetries."""
+    size = max(SIZES[turn % len(SIZES)], least_side(scale) / min(plane.pixels.shape[:2]))
+    spans, shape = [], []
+    for length in plane.pixels.shape[:2]:
+        shape.append(max(WINDOW_SIDE, min(side, int(length * size - scale + 1) // scale)))
+        taken = min(length, round(shape[-1] * scale / size))
+        start = int(random.integers(length - taken + 1))
+        spans.append(slice(start, start + taken))
+    tones = tones_of(cropped(plane, *spans))
+    high = resized(tones.luma, shape[0] * scale, shape[1] * scale)
+    high = np.ascontiguousarray(np.rot90(high.T if turn & 4 else high, turn))
+    low = resized(high, len(high) // scale, high.shape[1] // scale)
+    return low, by_pixel(high - lifted(low, scale), scale), tones.spread
