@@ -31,8 +31,11 @@ Fate: TypeAlias = dict[str, Any]
 class ImageJob(ABC):
     """What a command does to one image. It is pickled for a cluster."""
 
-    takes_nan = False
     totals: ClassVar[tuple[str, ...]] = ()  # the facts that the summary adds up
+
+    @property
+    def takes_nan(self) -> bool:
+        return False
 
     @abstractmethod
     def run(self, stack: Stack, facts: dict[str, Any]) -> Iterator[Plane]:

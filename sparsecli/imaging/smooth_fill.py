@@ -36,6 +36,12 @@ def enlarged(coarse: Array, shape: tuple[int, ...]) -> Array:
     return np.ascontiguousarray(coarse)
 
 
+def gradient_energy(image: Array) -> Array:
+    """The squared length of the gradient at each pixel, averaged over the channels."""
+    down, across = np.diff(image, axis=1, append=image[:, -1:]), np.diff(image, append=image[..., -1:])
+    return (down**2 + across**2).mean(axis=0)
+
+
 def _block_means(image: Array) -> Array:
     image = np.pad(image, [(0, 0), (0, image.shape[1] % 2), (0, image.shape[2] % 2)], "edge")
     rows = image[:, ::2] + image[:, 1::2]

@@ -1,0 +1,113 @@
+"""Cutting the damage in a plane into pieces of work, so that the cost follows the damage alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from sparsecli.imaging.plane import Array
+from sparsecli.imaging.windows import padded, window_sums
+
+MARGIN = 24  # of context around narrow damage: the reach of a search, and a patch
+CELL = 32
+MOST_CELLS = 18  # along a piece's side
+FIXED_COST = 12_000  # what a piece costs to start, in pixels
+BLOCK, WIDE_BLOCKS = 4, 5  # a hole is wide where a square of this many blocks fits into it
+RIM_BLOCKS = 2
+HOLE_MARGINS = 64, 256
+
+Box: TypeAlias = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Piece:
+    box: Box  # all that is looked at
+    own: Array  # the pixels within it that this piece fills
+
+
+def narrow_pieces(wanted: Array) -> Iterator[Piece]:
+    """Pieces that share out the `wanted` pixels, each with a margin."""
+    cells = _blocks(wanted, CELL, np.logical_or)
+    for rows, columns in _cheapest(cells, 0, 0)[1]:
+        core = np.s_[rows.start * CELL : rows.stop * CELL, columns.start * CELL : columns.stop * CELL]
+        core = _tightened(wanted[core], core[0].start, core[1].start)
+        box = _widened(core, MARGIN)
+        own = np.zeros(wanted[box].shape, bool)
+        own[core[0].start - box[0].start :, core[1].start - box[1].start :][_whole(core)] = wanted[core]
+        yield Piece(box, own)
+
+
+def wide_holes(unknown: Array) -> list[Piece]:
+    """The holes in `unknown` (height, width, channels) whose middle no patch can reach from known values."""
+    empty = any_channel(_blocks(unknown, BLOCK, np.logical_and))
+    reach = WIDE_BLOCKS // 2
+    middles = ~window_sums(padded(~empty, reach, reach), np.ones(WIDE_BLOCKS))
+    if not middles.any():
+        return []
+    from scipy import ndimage
+
+    labels, _ = ndimage.label(ndimage.maximum_filter(middles, WIDE_BLOCKS + 2 * RIM_BLOCKS))
+    holes = []
+    for label, core in enumerate(ndimage.find_objects(labels), 1):
+        margin = np.clip(BLOCK * min(labels[core].shape), *HOLE_MARGINS)
+        rows, columns = _widened(core, int(margin) // BLOCK)
+        box = np.s_[rows.start * BLOCK : rows.stop * BLOCK, columns.start * BLOCK : columns.stop * BLOCK]
+        around, missing = (labels[rows, columns] == label), any_channel(unknown[box])
+        holes.append(
+            Piece(box, missing & around.repeat(BLOCK, 0).repeat(BLOCK, 1)[: len(missing), : missing.shape[1]])
+        )
+    return holes
+
+
+def any_channel(marks: Array) -> Array:
+    """A new array that is true for each pixel with a marked channel. `any` is slow along a short axis."""
+    return reduce(np.logical_or, np.moveaxis(marks, 2, 0), np.zeros(marks.shape[:2], bool))
+
+
+def _cheapest(cells: Array, top: int, left: int) -> tuple[int, list[Box]]:
+    """A cost, and boxes that hold all marked cells. A box is cut if it is too large, or if that pays."""
+    if not cells.any():
+        return 0, []
+    box = _tightened(cells, top, left)
+    cells, (top, left) = cells[_tightened(cells, 0, 0)], (box[0].start, box[1].start)
+    height, width = cells.shape
+    whole = FIXED_COST + (height * CELL + 2 * MARGIN) * (width * CELL + 2 * MARGIN), [box]
+    fits = max(height, width) <= MOST_CELLS
+    if fits and cells.mean() > 0.5:
+        return whole
+    parts = -(-max(height, width) // MOST_CELLS) if not fits else 2
+    cut = max(height, width) * (parts // 2) // parts
+    if height >= width:
+        first, second = _cheapest(cells[:cut], top, left), _cheapest(cells[cut:], top + cut, left)
+    else:
+        first, second = _cheapest(cells[:, :cut], top, left), _cheapest(cells[:, cut:], top, left + cut)
+    return (
+        whole if fits and whole[0] <= first[0] + second[0] else (first[0] + second[0], first[1] + second[1])
+    )
+
+
+def _blocks(marks: Array, side: int, combine: np.ufunc) -> Array:
+    """One value for each square of that side; those at the far edges may be smaller."""
+    for _ in range(2):
+        combined = marks[::side].copy()
+        for start in range(1, side):
+            part = marks[start::side]
+            combine(combined[: len(part)], part, out=combined[: len(part)])
+        marks = combined.swapaxes(0, 1)
+    return marks
+
+
+def _tightened(marks: Array, top: int, left: int) -> Box:
+    rows, columns = np.flatnonzero(marks.any(axis=1)) + top, np.flatnonzero(marks.any(axis=0)) + left
+    return np.s_[int(rows[0]) : int(rows[-1]) + 1, int(columns[0]) : int(columns[-1]) + 1]
+
+
+def _widened(box: Box, margin: int) -> Box:
+    rows, columns = (slice(max(0, span.start - margin), span.stop + margin) for span in box)
+    return rows, columns
+
+
+def _whole(box: Box) -> Box:
+    return np.s_[: box[0].stop - box[0].start, : box[1].stop - box[1].start]

@@ -1,0 +1,78 @@
+"""Denoising by coding each patch alone (Elad and Aharon, 2006; in colour, Mairal, Elad and Sapiro, 2008)."""
+
+from functools import partial
+from math import prod, sqrt
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, row_norms
+from sparsecli.core.bases import cosines
+from sparsecli.core.coding.coder import Coder, make_coder
+from sparsecli.core.iteration import random_for
+from sparsecli.core.learning.loop import learn
+from sparsecli.core.parallel import Span, map_blocks, spans
+from sparsecli.core.signals import Block
+from sparsecli.imaging.patch_coding import centred, check_fit, learned_shape
+from sparsecli.imaging.patches import Grid
+from sparsecli.settings.coding import Coding
+from sparsecli.settings.learning import Learning
+
+DEVIATIONS = 1.4  # by which a residual's squared length may exceed the mean of the noise's
+NOISY_SHARE = 0.025  # of the noisy image in the result
+SAMPLE, ATOMS, ROUNDS = 40_000, 256, 4
+PATCHES_PER_ATOM = 24
+QUIETEST = 1e-5  # of the range: less noise than this is lost in the rounding of float32
+
+
+def denoise(values: Array, sigma: Array, atoms: Array | None, seed: int) -> Array:
+    """Code every patch until what is left could be white noise of `sigma`, one for each channel.
+
+    `values` is (height, width, channels), and `atoms` (count, height, width, channels). Without them, they
+    are learned from the noisy patches.
+    """
+    if atoms is not None:
+        check_fit(atoms, values.shape)
+    span = max(float(np.ptp(values[..., channel])) for channel in range(values.shape[2]))
+    if not span or not np.any(sigma):
+        return values
+    sigma = np.maximum(np.broadcast_to(sigma, values.shape[2:]), QUIETEST * span, dtype=np.float64)
+    if atoms is not None and atoms.shape[3] < values.shape[2]:
+        turn = cosines((3,))  # to luma and chroma, where the noise stands out
+        turned, levels = values @ turn.T, np.sqrt(turn**2 @ sigma**2)
+        layers = [denoise(turned[..., [n]], levels[n], atoms, seed) for n in range(3)]
+        return (np.dstack(layers) @ turn).astype(values.dtype)
+    offset = values.mean(axis=(0, 1), dtype=np.float64)
+    whitened = ((values - offset) / sigma).astype(np.float32, order="C")
+    grid = Grid(values.shape, learned_shape(values.shape) if atoms is None else atoms.shape[1:], 1)
+    size = prod(grid.patch)
+    bound = sqrt(size + DEVIATIONS * sqrt(2 * size))
+    if atoms is None:
+        rows = _learned(whitened, grid, bound, seed)
+    else:
+        rows = centred((atoms * (sigma.min() / sigma)).reshape(-1, size), grid.patch)
+    coder = make_coder(rows.astype(np.float32), Coding(max_error=bound))
+    pieces = spans(grid.count, coder.work / 2, size)
+    mean = grid.average(map_blocks(partial(_estimates, whitened, grid, coder), pieces))
+    return ((mean + NOISY_SHARE * (whitened - mean)) * sigma + offset).astype(values.dtype)
+
+
+def _estimates(pixels: Array, grid: Grid, coder: Coder, span: Span) -> Array:
+    estimates = grid.cut(pixels, np.arange(*span))
+    patches = centred(estimates, grid.patch)
+    estimates -= patches
+    busy = np.einsum("ij,ij->i", patches, patches) > (coder.coding.max_error or 0) ** 2
+    if busy.any():
+        estimates[busy] += coder(patches[busy]).codes @ coder.atoms
+    return estimates
+
+
+def _learned(pixels: Array, grid: Grid, bound: float, seed: int) -> Array:
+    """From patches that hold more than noise. Too few of those would teach the noise, so cosines serve."""
+    numbers = random_for(seed).choice(grid.count, min(SAMPLE, grid.count), replace=False)
+    patches = centred(grid.cut(pixels, np.sort(numbers)), grid.patch)
+    patches = patches[row_norms(patches) > bound]
+    count = min(ATOMS, len(patches) // PATCHES_PER_ATOM)
+    if count < patches.shape[1]:
+        return cosines(grid.patch)
+    learning = Learning(max_error=bound, iterations=ROUNDS, atoms=count)
+    return learn(Block(patches), learning, seed).atoms
