@@ -13,7 +13,7 @@ GREEDY = ("sparsity", "max_error", "average_sparsity", "nonnegative")
 CODERS = {
     "forward": Method("core.coding.greedy:ForwardRegression", takes=GREEDY),
     "omp": Method("core.coding.greedy:OrthogonalPursuit", takes=GREEDY),
-    "lars": Method("core.coding.lars:Lars", takes=("l1", "l2", "nonnegative"), needs=("l1",)),
+    "lars": Method("core.coding.lars:Lars", takes=("l1", "l2", "nonnegative", "error_l1"), needs=("l1",)),
     "nnls": Method("core.coding.nnls:NonnegativeLeastSquares", takes=("nonnegative",)),
     "simplex": Method("core.coding.simplex:Simplex", takes=("nonnegative",)),
 }
@@ -43,6 +43,11 @@ class Coding(CodeModel):
     method: str | None = option(None, "The coder. [default: forward, or lars with --l1]", choices=CODERS)
     average_sparsity: float | None = option(
         None, "Use this many atoms a signal on average, spent where they lower the error most.", above=0
+    )
+    error_l1: float | None = option(
+        None,
+        "Allow for gross errors e in a few features, stored as /errors: fit x − e, and add this times ‖e‖₁.",
+        above=0,
     )
 
     def with_method(self) -> Self:

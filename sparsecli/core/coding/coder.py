@@ -1,7 +1,7 @@
 """What every coder is, and what it returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
 from typing import Self
@@ -9,7 +9,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, stack, sum_of_squares
+from sparsecli.core.arrays import Array, Matrix, dense, stack, sum_of_squares
+from sparsecli.core.coding.penalty import penalty_value
+from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.signals import Block, Signals
 from sparsecli.settings.coding import CODERS, Coding
@@ -30,6 +32,7 @@ class Coded:
     codes: sparse.csr_array
     residual_norms: Array
     status: Array
+    errors: sparse.csr_array | None = None  # signals × features; no part of the residual
 
     @property
     def squared_error(self) -> float:
@@ -37,7 +40,8 @@ class Coded:
 
     def columns(self) -> dict[str, Matrix]:
         """By their paths in a result file."""
-        return {"codes": self.codes, "residual_norms": self.residual_norms, "status": self.status}
+        columns = {"codes": self.codes, "residual_norms": self.residual_norms, "status": self.status}
+        return columns if self.errors is None else {**columns, "errors": self.errors}
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -45,6 +49,7 @@ class Coded:
             stack([part.codes for part in parts]),
             np.concatenate([part.residual_norms for part in parts]),
             np.concatenate([part.status for part in parts]),
+            None if parts[0].errors is None else stack([part.errors for part in parts]),
         )
 
     def replacing(self, rows: Array, better: "Coded") -> "Coded":
@@ -59,6 +64,8 @@ class Coded:
 
 class Coder(ABC):
     """Codes blocks of signals in the precision of its atoms. May be called from several threads."""
+
+    fits_errors = False  # whether it deals with --error-l1 by itself
 
     def __init__(self, atoms: Array, coding: Coding) -> None:
         self.atoms, self.coding = atoms, coding
@@ -83,15 +90,40 @@ class Coder(ABC):
 
     def objective(self, coded: Coded) -> float:
         """The sum over the signals of what this coder minimises: ½‖x − aD‖² and any penalties."""
-        l1, l2, weights = self.coding.l1, self.coding.l2, coded.codes.data
-        lasso = l1 * float(np.abs(weights).sum(dtype=np.float64)) if l1 else 0
-        return (coded.squared_error + (l2 * sum_of_squares(weights) if l2 else 0)) / 2 + lasso
+        return coded.squared_error / 2 + penalty_value(self.coding, coded.codes, coded.errors)
+
+
+class ErrorsAsAtoms(Coder):
+    """A sparse error term for any coder of least l1 norm: each feature's spike is one more atom."""
+
+    def __init__(self, atoms: Array, coding: Coding) -> None:
+        super().__init__(atoms, coding)
+        count, width = atoms.shape
+        signs = [1, -1] if coding.nonnegative else [1]
+        size = 4 * (count + len(signs) * width) * width * atoms.itemsize
+        require_memory(size, f"--error-l1: with --method {coding.method} it", "use --l1 and --method cd")
+        height = (coding.l1 or 1) / (coding.error_l1 or 1)
+        self._spikes = stack(
+            [sign * height * sparse.eye_array(width, dtype=atoms.dtype, format="csr") for sign in signs]
+        )
+        self._coder = make_coder(np.concatenate([atoms, dense(self._spikes)]), replace(coding, error_l1=None))
+
+    def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
+        coded, count = self._coder(signals, known), len(self.atoms)
+        errors = (coded.codes[:, count:] @ self._spikes).sorted_indices()
+        return replace(coded, codes=coded.codes[:, :count], errors=errors)
+
+    @property
+    def work(self) -> float:
+        return self._coder.work * self.atoms.shape[1]
 
 
 def make_coder(atoms: Array, coding: Coding) -> Coder:
     coding = coding.resolved(*atoms.shape)
-    coder: Coder = CODERS[str(coding.method)].load()(atoms, coding)
-    return coder
+    kind: type[Coder] = CODERS[str(coding.method)].load()
+    if coding.error_l1 and not kind.fits_errors:
+        return ErrorsAsAtoms(atoms, coding)
+    return kind(atoms, coding)
 
 
 def code_block(coder: Coder, block: Block) -> Coded:

@@ -1,11 +1,26 @@
-"""Relating a lasso penalty to the data."""
+"""What the penalties cost, and how they relate to the data."""
 
 import numpy as np
+from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix
-from sparsecli.settings.coding import CodeModel
+from sparsecli.core.arrays import Array, Matrix, sum_of_squares
+from sparsecli.settings.coding import CodeModel, Coding
 
 NEARLY_ALL = 0.9
+
+
+def absolute_sum(matrix: sparse.csr_array) -> float:
+    return float(np.abs(matrix.data).sum(dtype=np.float64))
+
+
+def penalty_value(coding: Coding, codes: sparse.csr_array, errors: sparse.csr_array | None) -> float:
+    """The sum of all penalties over the signals."""
+    value = coding.l1 * absolute_sum(codes) if coding.l1 else 0.0
+    if coding.l2:
+        value += coding.l2 * sum_of_squares(codes) / 2
+    if coding.error_l1:
+        value += coding.error_l1 * absolute_sum(errors)
+    return value
 
 
 def emptying_penalties(signals: Matrix, atoms: Array, nonnegative: bool) -> Array:
