@@ -10,17 +10,22 @@ include "span.pxi"
 
 def code(
     packed, signals, known, Py_ssize_t sparsity, double max_error, bint forward, bint nonnegative,
-    double resolution, double dependence,
+    double resolution, double dependence, double price=0, double[:, ::1] bids=None,
 ):
     """`resolution` is the epsilon of the data. An atom is taken to lie in a span when the squared sine of
-    its angle to it is below `dependence`.
+    its angle to it is below `dependence`. With `bids` (signals × sparsity), a signal bids for each further
+    atom and stops when it does not exceed `price`; the bids that did are recorded.
     """
     cdef Block block = Block(packed, signals, known, sparsity)
     cdef Pursuit pursuit = Pursuit(block, forward, nonnegative, resolution, dependence)
     cdef Py_ssize_t row
+    cdef bint is_priced = bids is not None
+    pursuit.price = price
     with nogil:
         for row in range(block.count):
             block.fetch(row)
+            if is_priced:
+                pursuit.bids, pursuit.bought = &bids[row, 0], 0
             pursuit.solve(max_error * block.scale)
     return block.results()
 
@@ -35,6 +40,9 @@ cdef class Pursuit:
     cdef real* feasible  # the last weights that were all positive
     cdef real* distances
     cdef real noise  # the square of a correlation that rounding alone can make
+    cdef double price
+    cdef double* bids  # NULL when atoms are free
+    cdef Py_ssize_t bought
 
     def __init__(self, Block block, bint forward, bint nonnegative, real resolution, real dependence):
         self.block, self.span, self.forward, self.nonnegative = block, Span(block), forward, nonnegative
@@ -67,6 +75,8 @@ cdef class Pursuit:
                 continue
             inverse = 1 / root(distance)
             step *= inverse
+            if self.bids != NULL and not self._buys(atom, step):
+                break
             if self.nonnegative:
                 memcpy(self.feasible, self.weights, (self.span.size + 1) * sizeof(real))
             direction = self.span.add(atom, inverse)
@@ -89,6 +99,20 @@ cdef class Pursuit:
         doubtful |= missed and self.span.size == self.block.width
         self.block.emit(self.span.support, self.weights, self.span.size, measured,
                         UNCONVERGED if doubtful and IS_SINGLE else MISSED_BOUND if missed else SOLVED)
+
+    cdef bint _buys(self, Py_ssize_t atom, real step) noexcept nogil:
+        """A bid is the shortest step so far, so that a signal's bids fall and any price takes a prefix."""
+        if self.span.size < self.bought:  # a dropped atom has left room that is paid for
+            return True
+        cdef double bid = fabs(step) / <double>self.block.scale
+        if self.bought:
+            bid = min(bid, self.bids[self.bought - 1])
+        bid *= 1 - (atom + 1) * 1e-15  # equal steps must differ, or a price would take all of them or none
+        if not bid > self.price:
+            return False
+        self.bids[self.bought] = bid
+        self.bought += 1
+        return True
 
     cdef inline Py_ssize_t _first_to_vanish(self, real* share) noexcept nogil:
         """The first weight to reach zero on the way from `feasible`, and how far along; -1 if none does."""
