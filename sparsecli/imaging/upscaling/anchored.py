@@ -4,7 +4,8 @@ import numpy as np
 
 from sparsecli.core.kernels import aligned_zeros, kernel
 from sparsecli.imaging.plane import Array
-from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, FEATURE_SIDE, WINDOW_SIDE, offsets, stressing
+from sparsecli.imaging.upscaling.coupled import Coupled
+from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, FEATURE_SIDE, WINDOW_SIDE, centres_of, offsets, stressing
 
 
 class Anchors:
@@ -16,9 +17,10 @@ class Anchors:
         padding = -len(atoms) % kernel("anchors", np.float32).ATOM_PADDING
         self.filters = np.ascontiguousarray(np.pad(filters, [(0, padding), (0, 0)]), np.float32)
 
-    def nearest(self, image: Array, centres: Array) -> Array:
-        """For rising flat positions in the image, each of which has a whole window around it."""
-        loops, first = kernel("anchors", np.float32), int(centres[0])
+    def nearest(self, image: Array) -> Array:
+        """For every whole window, row by row."""
+        loops, centres = kernel("anchors", np.float32), centres_of(image)
+        first = int(centres[0])
         count = int(centres[-1]) + 1 - first
         found = np.empty(count + -count % loops.CENTRE_PADDING, np.int32)
         around = np.delete(offsets(FEATURE_SIDE, image.shape[1]), FEATURE_SIDE**2 // 2)
@@ -27,21 +29,25 @@ class Anchors:
         return found[centres - first]
 
 
+def by_atom(anchors: Array) -> Array:
+    """The order that brings each atom's windows together. NumPy sorts 16-bit numbers in linear time."""
+    return np.argsort(anchors.astype(np.uint16), kind="stable")
+
+
 class AnchoredRegression:
-    def __init__(self, atoms: Array, regressors: Array) -> None:
-        self.anchors = Anchors(atoms)
+    def __init__(self, dictionary: Coupled) -> None:
+        self.anchors, regressors = Anchors(dictionary.atoms), dictionary.regressors
         count, size, width = regressors.shape
         padding = -width % kernel("anchors", np.float32).COLUMN_PADDING
         self.regressors = aligned_zeros((count, size, width + padding), np.float32)
         self.regressors[..., :width] = regressors
 
-    def add_details(self, image: Array, centres: Array, canvas: Array) -> None:
-        pitch, anchors = image.shape[1], self.anchors.nearest(image, centres)
-        # The windows of one atom go together, so that its regressor stays in the cache.
-        order = np.argsort(anchors.astype(np.uint16), kind="stable")
+    def add_details(self, image: Array, canvas: Array) -> None:
+        pitch, anchors = image.shape[1], self.anchors.nearest(image)
+        order = by_atom(anchors)  # so that a regressor stays in the cache
         kernel("anchors", np.float32).add_regressions(
             image.ravel(),
-            centres[order],
+            centres_of(image)[order],
             anchors[order],
             offsets(WINDOW_SIDE, pitch),
             self.regressors,

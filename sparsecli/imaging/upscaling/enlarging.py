@@ -17,8 +17,8 @@ MARGIN = 10  # a window's reach and back-projection's: nothing farther off has a
 
 
 class Predictor(Protocol):
-    def add_details(self, image: Array, centres: Array, canvas: Array) -> None:
-        """Add the detail of the window at each flat position to the canvas, which has a row for each pixel."""
+    def add_details(self, image: Array, canvas: Array) -> None:
+        """Add the detail of every whole window to the canvas, which has a row for each pixel."""
 
 
 def enlarge(plane: Plane, scale: int, predictor: Predictor | None) -> Plane:
@@ -65,7 +65,6 @@ def _detail(luma: Array, scale: int, predictor: Predictor) -> Array:
     """The mean of the predictions over each pixel. The image is continued, so that all have as many."""
     rim = RADIUS + DETAIL_SIDE // 2
     image = np.pad(luma, rim, "edge")
-    centres = np.arange(image.size).reshape(image.shape)[RADIUS:-RADIUS, RADIUS:-RADIUS].ravel()
     canvas = np.zeros((image.size, scale * scale), np.float32)
-    predictor.add_details(image, centres, canvas)
+    predictor.add_details(image, canvas)
     return as_image(canvas.reshape(*image.shape, -1)[rim:-rim, rim:-rim], scale) / DETAIL_SIDE**2

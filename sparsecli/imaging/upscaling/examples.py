@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count as counting
+from math import isqrt
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,10 +14,11 @@ from sparsecli.imaging.plane import Array, Plane
 from sparsecli.imaging.stack import Stack
 from sparsecli.imaging.upscaling.resampling import lifted, resized
 from sparsecli.imaging.upscaling.tones import cropped, tones_of
-from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, RADIUS, WINDOW_SIDE, by_pixel
+from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, RADIUS, WINDOW_SIDE, by_pixel, centres_of
 
 SIZES = (1.0, 0.8, 0.9, 0.7, 0.6)  # at which an image is taken for the sharp one
 CROP_SIDE = 80  # low-resolution pixels
+LEAST_PAGES = 16  # to draw on, however few examples are wanted
 MOST_COPIES = 32  # of one image: more turns, shifts and sizes teach nothing new
 PAGES, CROPS = 10, 11  # occasions for random numbers
 
@@ -27,18 +28,15 @@ class Crop:
     low: Array
     detail: Array  # a row for each pixel of `low`
 
-    @property
-    def centres(self) -> Array:
-        """The flat positions that have a whole window around them."""
-        return np.arange(self.low.size).reshape(self.low.shape)[RADIUS:-RADIUS, RADIUS:-RADIUS].ravel()
+    def __len__(self) -> int:
+        return self.low[RADIUS:-RADIUS, RADIUS:-RADIUS].size
 
 
 class Examples:
     """The crops end to end. Neighbouring windows share their pixels, so they are cut only when wanted."""
 
     def __init__(self, crops: Sequence[Crop]) -> None:
-        self.crops = crops
-        centres = [crop.centres for crop in crops]
+        centres = [centres_of(crop.low) for crop in crops]
         counts, starts = list(map(len, centres)), np.cumsum([0, *(crop.low.size for crop in crops[:-1])])
         self._centres = np.concatenate(centres) + np.repeat(starts, counts)
         self._pitches = np.repeat(np.array([crop.low.shape[1] for crop in crops], np.int16), counts)
@@ -74,7 +72,7 @@ def collect_crops(images: Sequence[Stack], scale: int, count: int, seed: int) ->
         for page, shape in enumerate(image.shapes)
         if min(shape[:2]) >= least_side(scale)
     ]
-    chosen = np.sort(random_for(seed, PAGES).permutation(len(pages))[: max(16, count // CROP_SIDE**2)])
+    chosen = np.sort(random_for(seed, PAGES).permutation(len(pages))[: max(LEAST_PAGES, count // CROP_SIDE**2)])
     cut = partial(_crops_of, scale, count // max(len(chosen), 1), seed)
     found = map_blocks(cut, [(int(number), *pages[number]) for number in chosen], "Reading")
     return [crop for crops in found for crop in crops]
@@ -83,25 +81,33 @@ def collect_crops(images: Sequence[Stack], scale: int, count: int, seed: int) ->
 def _crops_of(scale: int, share: int, seed: int, source: tuple[int, Stack, int]) -> list[Crop]:
     number, image, page = source
     plane, random = image.read(page), random_for(seed, CROPS, number)
-    share = min(share, MOST_COPIES * plane.pixels[..., 0].size // scale**2)
-    side = min(CROP_SIDE, int(np.sqrt(share)) + WINDOW_SIDE)
-    pairs = []
-    for turn in counting(number):
-        pairs.append(_pair(plane, scale, side, turn, random))
-        if (share := share - (len(pairs[-1][0]) - 2 * RADIUS) * (pairs[-1][0].shape[1] - 2 * RADIUS)) <= 0:
-            break
+    wanted = max(1, min(share, MOST_COPIES * plane.pixels[..., 0].size // scale**2))
+    crops: list[Crop] = []
+    units: list[float] = []
+    while wanted > 0:
+        side = min(CROP_SIDE, isqrt(wanted - 1) + WINDOW_SIDE)
+        crop, unit = _random_crop(plane, scale, side, number + len(crops), random)
+        crops.append(crop)
+        units.append(unit)
+        wanted -= len(crop)
     # Each page counts alike, whatever its units and its contrast.
-    steps = [spread * float(np.abs(np.diff(low)).mean() + np.abs(np.diff(low.T)).mean()) for low, _, spread in pairs]
-    contrast = float(np.mean(steps))
+    steps = [unit * _mean_step(crop.low) for crop, unit in zip(crops, units, strict=True)]
+    contrast = float(np.average(steps, weights=list(map(len, crops))))
     return [
-        Crop(low * (spread / contrast), detail * (spread / contrast))
-        for (low, detail, spread), step in zip(pairs, steps, strict=True)
+        Crop(crop.low * (unit / contrast), crop.detail * (unit / contrast))
+        for crop, unit, step in zip(crops, units, steps, strict=True)
         if step
     ]
 
 
-def _pair(plane: Plane, scale: int, side: int, turn: int, random: np.random.Generator) -> tuple[Array, Array, float]:
-    """A random crop's reduction and detail, and their unit. `turn` runs through the sizes and symmetries."""
+def _mean_step(low: Array) -> float:
+    return float(np.abs(np.diff(low)).mean() + np.abs(np.diff(low.T)).mean())
+
+
+def _random_crop(
+    plane: Plane, scale: int, side: int, turn: int, random: np.random.Generator
+) -> tuple[Crop, float]:
+    """With the unit of its values. `turn` runs through the sizes and the eight symmetries."""
     size = max(SIZES[turn % len(SIZES)], least_side(scale) / min(plane.pixels.shape[:2]))
     spans, shape = [], []
     for length in plane.pixels.shape[:2]:
@@ -113,4 +119,4 @@ def _pair(plane: Plane, scale: int, side: int, turn: int, random: np.random.Gene
     high = resized(tones.luma, shape[0] * scale, shape[1] * scale)
     high = np.ascontiguousarray(np.rot90(high.T if turn & 4 else high, turn))
     low = resized(high, len(high) // scale, high.shape[1] // scale)
-    return low, by_pixel(high - lifted(low, scale), scale), tones.spread
+    return Crop(low, by_pixel(high - lifted(low, scale), scale)), tones.spread

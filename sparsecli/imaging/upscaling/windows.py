@@ -13,8 +13,8 @@ from sparsecli.imaging.plane import Array
 
 WINDOW_SIDE, FEATURE_SIDE, DETAIL_SIDE = 7, 5, 3
 RADIUS = WINDOW_SIDE // 2
-TAPER = 1.2  # pixels: the deviation of the Gaussian that weights a window's differences
-CURVATURE = 0.5  # the weight of second differences, against first
+TAPER = 1.5  # pixels: the deviation of the Gaussian that weights a window's differences
+CURVATURE = 0.3  # the weight of second differences, against first
 
 
 def offsets(side: int, pitch: int) -> Array:
@@ -23,10 +23,13 @@ def offsets(side: int, pitch: int) -> Array:
     return (steps[:, None] * pitch + steps).ravel()
 
 
+def centres_of(image: Array) -> Array:
+    """The flat positions that have a whole window around them."""
+    return np.arange(image.size).reshape(image.shape)[RADIUS:-RADIUS, RADIUS:-RADIUS].ravel()
+
+
 def features_of(windows: Array) -> Array:
-    rim = (WINDOW_SIDE - FEATURE_SIDE) // 2
-    middle = windows.reshape(-1, WINDOW_SIDE, WINDOW_SIDE)[:, rim : WINDOW_SIDE - rim, rim : WINDOW_SIDE - rim]
-    return middle.reshape(-1, FEATURE_SIDE**2) @ stressing()
+    return windows[:, WINDOW_SIDE**2 // 2 + offsets(FEATURE_SIDE, WINDOW_SIDE)] @ stressing()
 
 
 @cache

@@ -1,0 +1,43 @@
+"""Enlarging every page of an image, with a dictionary that is given or learned from the image itself."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from sparsecli.imaging.plane import Plane
+from sparsecli.imaging.stack import Stack
+from sparsecli.imaging.upscaling.coupled import Coupled
+from sparsecli.imaging.upscaling.enlarging import Predictor, enlarge
+from sparsecli.settings.learning import Learning
+from sparsecli.settings.upscaling import DEFAULT_SCALE, UPSCALERS, Upscaling
+
+OWN_LEARNING = Learning(count=400_000, iterations=3)
+
+
+class Upscaler:
+    """Made once for any number of images. `dictionary` is whatever was given for one, if anything."""
+
+    def __init__(self, settings: Upscaling, dictionary: object, seed: int) -> None:
+        given = None if dictionary is None else Coupled.of(dictionary, settings.scale)
+        self.scale = given.scale if given else settings.scale or DEFAULT_SCALE
+        self.method, self.seed = settings.method, seed
+        self._given = given and self._predictor(given)
+
+    def planes(self, stack: Stack, facts: dict[str, Any]) -> Iterator[Plane]:
+        """An image that is too small or too flat to learn from is enlarged by back-projection alone."""
+        predictor = self._given
+        if predictor is None:
+            from sparsecli.imaging.upscaling.training import train
+
+            trained = train([stack], self.scale, OWN_LEARNING, self.seed)
+            predictor = trained and self._predictor(trained.dictionary)
+        facts.update(scale=self.scale, method=self.method if predictor else "back-projection")
+        yield from stack.map(partial(_enlarge_page, self.scale, predictor))
+
+    def _predictor(self, dictionary: Coupled) -> Predictor:
+        predictor: Predictor = UPSCALERS[self.method].load()(dictionary)
+        return predictor
+
+
+def _enlarge_page(scale: int, predictor: Predictor | None, page: int, plane: Plane) -> Plane:
+    return enlarge(plane, scale, predictor)
