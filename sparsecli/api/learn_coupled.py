@@ -1,12 +1,13 @@
 """Learning the dictionaries that `upscale` applies."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from sparsecli.api.arguments import job
 from sparsecli.api.pictures import ArrayImage
+from sparsecli.core.learning.loop import Learned
 from sparsecli.core.result import Result
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.stack import Stack
@@ -26,7 +27,9 @@ FOREIGN = (
 )
 
 
-def learn_coupled(images: Any, options: Mapping[str, Any]) -> Result:
+def learn_coupled(
+    images: Any, options: Mapping[str, Any], summary_of: Callable[[Learned], dict[str, Any]]
+) -> Result:
     """`learn_dict` with a `scale`. `images` is one image or a list of them, of any sizes."""
     options = {name: value for name, value in options.items() if value is not None}
     refused = [flag(name) for name in FOREIGN if name in options]
@@ -57,7 +60,11 @@ def learn_coupled(images: Any, options: Mapping[str, Any]) -> Result:
 def _stacks(images: Any) -> list[Stack]:
     if isinstance(images, Result):
         raise InputError(f"{images.name}: is not an image; with a scale, give whole images")
-    is_list = isinstance(images, list | tuple) and images and (isinstance(images[0], Stack) or np.ndim(images[0]) > 1)
+    is_list = (
+        isinstance(images, list | tuple)
+        and images
+        and (isinstance(images[0], Stack) or np.ndim(images[0]) > 1)
+    )
     if not is_list:
         return [ArrayImage(images).stack]
     return [

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.learn_coupled import learn_coupled
 from sparsecli.core.coding.coder import Status, code_block, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, penalty_advice
 from sparsecli.core.iteration import random_for
@@ -24,8 +25,11 @@ def learn_dict(
     """Learn unit `atoms` on which the signals have sparse codes. `history` is the held-out objective.
 
     `init` gives atoms to start from, and `base` those that sparse K-SVD builds its atoms of. The options are
-    those of `sparsecli learn-dict`, such as `atoms`, `sparsity` or `l1`.
+    those of `sparsecli learn-dict`, such as `atoms`, `sparsity` or `l1`. With `scale`, `signals` is an image
+    or a list of images, and the result is a dictionary for `upscale`.
     """
+    if (scale := options.pop("scale", None)) is not None:
+        return learn_coupled(signals, {**options, "scale": scale, "init": init, "base": base}, _summary)
     with job(options, Learning, Preparing) as running:
         learning = Learning.pick(options).with_method(has_base=base is not None)
         prepared = as_signals(

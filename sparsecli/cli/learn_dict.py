@@ -4,17 +4,21 @@ from typing import Any
 import click
 
 from sparsecli.cli.command import command, inputs_argument, output_option
+from sparsecli.errors import UsageError
 from sparsecli.settings.learning import DEFAULT_BASE, Learning
 from sparsecli.settings.signals import Cutting, Preparing, Reading
+from sparsecli.settings.upscaling import Coupling
 
 
 @command(
     Learning,
+    Coupling,
     Preparing,
     Cutting,
     Reading,
     example="sparsecli learn-dict photos/ -o dict.h5\n"
-    "sparsecli learn-dict signals.h5 -o dict.h5 --atoms 100 --l1 0.15 --normalize l2",
+    "sparsecli learn-dict signals.h5 -o dict.h5 --atoms 100 --l1 0.15 --normalize l2\n"
+    "sparsecli learn-dict photos/ -o x2.h5 --scale 2",
 )
 @inputs_argument
 @output_option("The dictionary file.")
@@ -31,15 +35,23 @@ def learn_dict(
     """
     from sparsecli.api.learn_dict import learn_dict
     from sparsecli.cli.delivery import deliver
+    from sparsecli.core.result import Result
+    from sparsecli.io.images import open_image
     from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
 
     given = Inputs(inputs, options)
     initial, parts = (None if name is None else open_dictionary(name) for name in (init, base))
     files = given.files + dictionary_files(initial, parts)
-    return deliver(
-        output,
-        files,
-        lambda: learn_dict(
-            given.open(initial, sampled=True), init=initial, base=parts, **given.other_options
-        ),
-    )
+
+    def learned() -> Result:
+        if "scale" not in options:
+            return learn_dict(
+                given.open(initial, sampled=True), init=initial, base=parts, **given.other_options
+            )
+        if given.medium != "images":
+            raise UsageError(f"--scale: is for images, which {inputs[0]} is not; drop it")
+        limit = options.pop("max_pixels", given.reading.max_pixels)
+        images: Any = [open_image(path, limit).stack() for path in given.files]
+        return learn_dict(images, init=initial, base=parts, **options)
+
+    return deliver(output, files, learned)

@@ -20,7 +20,7 @@ class Coupling(Options):
     scale: int | None = option(
         None,
         "Learn coupled dictionaries from sharp images, for `upscale` by 2, 3 or 4. "
-        f"The defaults are then {COUPLED_ATOMS} atoms and {COUPLED_EXAMPLES:,} patches, fewer on small input.",
+        f"Defaults are then {COUPLED_ATOMS} atoms and {COUPLED_EXAMPLES:,} patches, fewer on small input.",
         least=2,
         most=LARGEST_SCALE,
     )

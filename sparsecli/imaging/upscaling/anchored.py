@@ -1,18 +1,25 @@
-"""Anchored regression (Timofte, De Smet and Van Gool, "A+"): a window's nearest atom chooses its linear map."""
+"""Anchored regression (Timofte, De Smet and Van Gool): a window's nearest atom chooses its linear map."""
 
 import numpy as np
 
 from sparsecli.core.kernels import aligned_zeros, kernel
 from sparsecli.imaging.plane import Array
 from sparsecli.imaging.upscaling.coupled import Coupled
-from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, FEATURE_SIDE, WINDOW_SIDE, centres_of, offsets, stressing
+from sparsecli.imaging.upscaling.windows import (
+    DETAIL_SIDE,
+    FEATURE_SIDE,
+    WINDOW_SIDE,
+    centres_of,
+    offsets,
+    stressing,
+)
 
 
 class Anchors:
     """Finds the atom that is best aligned with each window's features, of either sign."""
 
     def __init__(self, atoms: Array) -> None:
-        # The features are linear in the pixels, so their map is moved into the atoms. A centre is always zero.
+        # The features are linear in the pixels, so their map is moved into the atoms. A centre is zero.
         filters = np.delete(atoms @ stressing(), FEATURE_SIDE**2 // 2, axis=1)
         padding = -len(atoms) % kernel("anchors", np.float32).ATOM_PADDING
         self.filters = np.ascontiguousarray(np.pad(filters, [(0, padding), (0, 0)]), np.float32)

@@ -43,12 +43,18 @@ class Coupled:
         except UsageError as error:
             raise InputError(f"{name}: is damaged: in its settings, {error}; {remedy}") from error
         detail = (DETAIL_SIDE * own) ** 2
-        shapes = {"atoms": (FEATURE_SIDE**2,), "high_atoms": (detail,), "regressors": (WINDOW_SIDE**2, detail)}
+        shapes = {
+            "atoms": (FEATURE_SIDE**2,),
+            "high_atoms": (detail,),
+            "regressors": (WINDOW_SIDE**2, detail),
+        }
         arrays = {path: np.asarray(result.get(path)) for path in shapes}
         for path, values in arrays.items():
             fits = values.size and values.shape == (count, *shapes[path]) and values.dtype.kind == "f"
             if not fits or not np.abs(values).max() < LARGEST_WEIGHT:
                 raise InputError(f"{name}: is damaged: /{path} is not what its settings describe; {remedy}")
         if scale not in (None, own):
-            raise InputError(f"{name}: was learned for --scale {own}, not {scale}; use that scale, or {remedy}")
+            raise InputError(
+                f"{name}: was learned for --scale {own}, not {scale}; use that scale, or {remedy}"
+            )
         return cls(own, coding, *(values.astype(np.float32) for values in arrays.values()))

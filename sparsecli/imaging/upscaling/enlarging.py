@@ -32,7 +32,11 @@ def enlarge(plane: Plane, scale: int, predictor: Predictor | None) -> Plane:
     for tile, large in zip(tiles, enlarged, strict=True):
         place = tuple(slice(scale * kept.start, scale * kept.stop) for _, kept in tile)
         inner = cropped(
-            large, *(slice(scale * (kept.start - seen.start), scale * (kept.stop - seen.start)) for seen, kept in tile)
+            large,
+            *(
+                slice(scale * (kept.start - seen.start), scale * (kept.stop - seen.start))
+                for seen, kept in tile
+            ),
         )
         pixels[place] = inner.pixels
         if alpha is not None:

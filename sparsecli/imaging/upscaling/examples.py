@@ -72,7 +72,9 @@ def collect_crops(images: Sequence[Stack], scale: int, count: int, seed: int) ->
         for page, shape in enumerate(image.shapes)
         if min(shape[:2]) >= least_side(scale)
     ]
-    chosen = np.sort(random_for(seed, PAGES).permutation(len(pages))[: max(LEAST_PAGES, count // CROP_SIDE**2)])
+    chosen = np.sort(
+        random_for(seed, PAGES).permutation(len(pages))[: max(LEAST_PAGES, count // CROP_SIDE**2)]
+    )
     cut = partial(_crops_of, scale, count // max(len(chosen), 1), seed)
     found = map_blocks(cut, [(int(number), *pages[number]) for number in chosen], "Reading")
     return [crop for crops in found for crop in crops]

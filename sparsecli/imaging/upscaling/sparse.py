@@ -1,4 +1,4 @@
-"""Super-resolution by sparse representation (Yang, Wright, Huang and Ma): one code serves both dictionaries."""
+"""Sparse super-resolution (Yang, Wright, Huang and Ma): one code serves both dictionaries."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -21,7 +21,7 @@ class Upscaler:
         given = None if dictionary is None else Coupled.of(dictionary, settings.scale)
         self.scale = given.scale if given else settings.scale or DEFAULT_SCALE
         self.method, self.seed = settings.method, seed
-        self._given = given and self._predictor(given)
+        self._given = self._predictor(given) if given else None
 
     def planes(self, stack: Stack, facts: dict[str, Any]) -> Iterator[Plane]:
         """An image that is too small or too flat to learn from is enlarged by back-projection alone."""
@@ -30,7 +30,7 @@ class Upscaler:
             from sparsecli.imaging.upscaling.training import train
 
             trained = train([stack], self.scale, OWN_LEARNING, self.seed)
-            predictor = trained and self._predictor(trained.dictionary)
+            predictor = self._predictor(trained.dictionary) if trained else None
         facts.update(scale=self.scale, method=self.method if predictor else "back-projection")
         yield from stack.map(partial(_enlarge_page, self.scale, predictor))
 

@@ -11,26 +11,30 @@ import numpy as np
 
 from sparsecli.errors import warn
 from sparsecli.io.images.exif import parse_exif
-from sparsecli.io.images.kind import NO_UNIT, ImageKind, PageKind
+from sparsecli.io.images.kind import NO_UNIT, ImageKind
 
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 EXIF_DIRECTORY = 34665
 # Width, height and resolution; in the camera's directory also the subject's place and the sensor's density.
 IMAGE_TAGS, CAMERA_TAGS = (256, 257, 282, 283), (37396, 40962, 40963, 41486, 41487, 41492)
-OME_ELEMENTS = r"<(?:\w+:)?(?:Pixels|Rectangle|Ellipse|Point|Line|Polyline|Polygon|Label|Mask|Transform)\b[^>]*>"
+OME_ELEMENTS = (
+    r"<(?:\w+:)?(?:Pixels|Rectangle|Ellipse|Point|Line|Polyline|Polygon|Label|Mask|Transform)\b[^>]*>"
+)
 OME_IN_PIXELS = r"Size[XY]|Radius[XY]|[XY][12]?|Width|Height|Points|A[01]2"
 PIXEL_SIZES = ("PhysicalSizeX", "PhysicalSizeY")
 
 
 def enlarged_kind(kind: ImageKind, scale: int, name: str) -> ImageKind:
-    larger = {page: replace(page, height=scale * page.height, width=scale * page.width) for page in set(kind.pages)}
+    larger = {
+        page: replace(page, height=scale * page.height, width=scale * page.width) for page in set(kind.pages)
+    }
     text, resolution = kind.description, kind.resolution
     if text.startswith(("ImageJ=", "SCIFIO=")):
         text = _scaled_in(text, r"(?m)^[xy]origin=(.*)", scale)
         resolution = resolution or ((1.0, 1.0, NO_UNIT) if "\nunit=" in text else None)
         kind = _without_overlays(kind, name)
     elif text.startswith("{"):
-        text = _shaped(json.loads(text), kind.pages[0], scale)
+        text = _shaped(json.loads(text), kind, scale)
     else:
         text = re.sub(OME_ELEMENTS, lambda found: _ome_element(found[0], scale), text)
     return replace(
@@ -58,12 +62,13 @@ def _ome_element(element: str, scale: int) -> str:
     return _scaled_in(element, attribute.format("|".join(PIXEL_SIZES)), 1, scale)
 
 
-def _shaped(declared: dict[str, Any], page: PageKind, scale: int) -> str:
-    """tifffile's record of the array that was saved, in which axes of length one may stand anywhere."""
-    shape, samples = declared["shape"], math.prod(page.shape[2:])
-    across = max(axis for axis in range(len(shape)) if shape[axis] == page.width and math.prod(shape[axis + 1 :]) == samples)
-    down = max(axis for axis in range(across) if shape[axis] == page.height)
-    shape[down], shape[across] = scale * page.height, scale * page.width
+def _shaped(declared: dict[str, Any], kind: ImageKind, scale: int) -> str:
+    """tifffile's record of the array that was saved, which may end in axes of length one."""
+    shape, page = declared["shape"], kind.pages[0]
+    starts = [at for at in range(len(shape)) if tuple(shape[at : at + len(page.shape)]) == page.shape]
+    if not starts or math.prod(shape[starts[-1] :]) != math.prod(page.shape):
+        return ""  # an array with no rows and columns
+    shape[starts[-1] : starts[-1] + 2] = scale * page.height, scale * page.width
     sizes = {key: declared[key] / scale for key in PIXEL_SIZES if isinstance(declared.get(key), int | float)}
     return json.dumps(declared | sizes)
 
