@@ -37,6 +37,7 @@ class Contents:
     entries: list[MatrixEntry] = field(default_factory=list)
     main: str | None = None  # the matrix that the format itself puts first
     names: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)  # of rows, of columns
+    loaded_names: dict[str, list[str]] = field(default_factory=dict)  # by entry
     broken_links: dict[str, InputError] = field(default_factory=dict)
 
     def find(self, name: str | None) -> MatrixEntry | None:

@@ -13,26 +13,26 @@ from sparsecli.core.source import READ_BYTES
 from sparsecli.errors import InputError
 from sparsecli.io.hdf5 import open_hdf5
 from sparsecli.io.matrices.failures import damaged
+from sparsecli.io.matrices.hdf5_chunks import INFLATED, ChunkedSlabs, SpilledSlabs
 from sparsecli.io.matrices.slabs import BAND_BYTES, RawSlabs, Slabs
 from sparsecli.io.matrices.stamp import FileStamp
 from sparsecli.io.matrices.text import as_text, printable
 
 PLAUSIBLE_COMPRESSION = 10_000  # gzip's best is about 1,000
 DEEPEST_VIRTUAL = 8
+LEAST_INFLATED = 1 << 13  # bytes: the library loops faster over smaller chunks
 
 
 @dataclass(frozen=True)
 class DecodedSlabs(Slabs):
-    """A dataset that only the HDF5 library can read: chunked, compressed or virtual."""
+    """A dataset that only the HDF5 library can read: virtual, or in chunks that are small or odd."""
 
     dataset: str
     chunk_length: int | None
-    chunk_bytes: int
 
     @property
     def band(self) -> int:
-        wanted = self.chunk_length or 4 * READ_BYTES // self.slice_bytes
-        return max(1, min(wanted, self.length, max(BAND_BYTES, self.chunk_bytes) // self.slice_bytes))
+        return max(1, min(self.chunk_length or 4 * READ_BYTES // self.slice_bytes, self.length))
 
     def fetch(self, start: int, stop: int) -> Array:
         with open_hdf5(self.file.unchanged_path()) as file:
@@ -46,8 +46,15 @@ def slabs_of(dataset: h5py.Dataset, name: str, axis: int = 0) -> Slabs:
     is_plain = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype, logical=True)
     if offset is not None and is_plain and dataset.id.get_storage_size() == dataset.nbytes:
         return RawSlabs(*layout, offset)
-    chunk_length = dataset.chunks[axis] if dataset.chunks else None
-    return DecodedSlabs(*layout, dataset.name, chunk_length, _chunk_bytes(dataset))
+    if not dataset.chunks:
+        return DecodedSlabs(*layout, dataset.name, None)
+    chunk_bytes, properties = _chunk_bytes(dataset), dataset.id.get_create_plist()
+    filters = tuple(properties.get_filter(number)[0] for number in range(properties.get_nfilters()))
+    filters = filters if filters in INFLATED and is_plain and chunk_bytes >= LEAST_INFLATED else ()
+    slabs = ChunkedSlabs(*layout, dataset.name, dataset.chunks, filters)
+    if slabs.band * slabs.slice_bytes > max(BAND_BYTES, chunk_bytes):
+        return SpilledSlabs(*layout, dataset.name, dataset.chunks, filters)
+    return slabs if filters else DecodedSlabs(*layout, dataset.name, dataset.chunks[axis])
 
 
 def check_readable(dataset: h5py.Dataset, name: str) -> None:
@@ -83,14 +90,14 @@ def _backing_bytes(dataset: h5py.Dataset, name: str, depth: int) -> int:
     if depth == 0:
         raise damaged(name, "its virtual dataset refers to itself")
     for target, member in sorted({(part.file_name, part.dset_name) for part in dataset.virtual_sources()}):
-        with open_hdf5(home if target == "." else _virtual_source(home, target, name)) as file:
+        with open_hdf5(home if target == "." else virtual_source(home, target, name)) as file:
             if not isinstance(file.get(member), h5py.Dataset):
                 raise missing_file(name, f"{file.filename}:{member}")
             size += _backing_bytes(file[member], name, depth - 1)
     return size
 
 
-def _virtual_source(home: Path, target: str, name: str) -> Path:
+def virtual_source(home: Path, target: str, name: str) -> Path:
     """Look where HDF5 looks, in its order."""
     path = Path(target.replace("%%", "%"))
     prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(home.parent)).split(":")

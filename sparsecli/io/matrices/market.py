@@ -1,6 +1,7 @@
 """Matrix Market files."""
 
 import gzip
+import os
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from scipy.io import mminfo, mmread
 
 from sparsecli.core.source import Source
+from sparsecli.errors import InputError
 from sparsecli.io.matrices.contents import Contents, MatrixEntry
 from sparsecli.io.matrices.loaded import LoadedSource
 
@@ -31,7 +33,15 @@ def _load(path: Path, entry: MatrixEntry) -> Any:
     if 0 in entry.shape and not entry.is_sparse:  # SciPy's parser divides by the number of rows
         return np.zeros(entry.shape, entry.dtype)
     with _open(path) as file:
-        return mmread(_WholeLines(file), spmatrix=False)
+        values = mmread(_WholeLines(file), spmatrix=False)
+        if not isinstance(file, gzip.GzipFile):  # which knows its own length
+            file.seek(-1, os.SEEK_END)
+            if not file.read(1).isspace():
+                raise InputError(
+                    f"{path}: ends in mid-line, so its last number may be truncated; "
+                    "copy it again, or if it is whole add a line break"
+                )
+    return values
 
 
 def _open(path: Path) -> BufferedIOBase:

@@ -26,14 +26,17 @@ def open_matrix(
     signals_in: Literal["rows", "columns"] = "rows",
     prefer: str = "signals",
     feature_names: str | None = None,
+    loaded_names: dict[str, list[str]] | None = None,
 ) -> Source:
     """The matrix named `dataset`, else the one named `prefer`, else an h5ad's X, else the only one.
 
     A vector of numbers is one row. Text is one column of strings, of dtype object, whatever `signals_in` is.
+    Matrices of one file that are opened with the same `loaded_names` read their names once, and share them.
     """
     flip = signals_in == "columns"
     with reading(path):
         contents = contents_of(Path(path))
+        contents.loaded_names = {} if loaded_names is None else loaded_names
         entry = contents.choose(prefer) if dataset is None else contents.named(dataset, "--dataset")
         source = contents.open(entry, flip)
         if source.count and not source.width:
@@ -74,6 +77,10 @@ def _fitting_names(contents: Contents, name: str | None, count: int) -> list[str
 
 
 def _names(contents: Contents, entry: MatrixEntry) -> list[str]:
-    require_memory(prod(entry.shape) * TEXT_ENTRY_BYTES, entry.within(contents.path), "name a list of names")
-    source = contents.open(entry, False)
-    return [as_text(value) for value in dense(source.read(0, source.count)).ravel().tolist()]
+    if entry.name not in contents.loaded_names:
+        subject = entry.within(contents.path)
+        require_memory(prod(entry.shape) * TEXT_ENTRY_BYTES, subject, "name a list of names")
+        source = contents.open(entry, False)
+        values = dense(source.read(0, source.count)).ravel().tolist()
+        contents.loaded_names[entry.name] = [as_text(value) for value in values]
+    return contents.loaded_names[entry.name]

@@ -3,10 +3,12 @@
 import os
 from abc import ABC, abstractmethod
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from threading import Lock
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,13 +17,35 @@ from sparsecli.core.source import READ_BYTES
 from sparsecli.io.matrices.failures import damaged
 from sparsecli.io.matrices.stamp import FileStamp
 
-BAND_BYTES = 1 << 27
+BAND_BYTES = 1 << 25
 CACHED_BANDS = 12  # a sparse matrix has three arrays, and threads straddle the border of two bands
-CACHED_BYTES = 1 << 26
+CACHED_BYTES = 3 * BAND_BYTES
+BANDS_AHEAD = 6
 RUN_BYTES = 1 << 14  # a shorter read costs more in the call than in the copy
 
+Value = TypeVar("Value")
+
+
+class Once(Generic[Value]):
+    """A value that the first thread to want it makes, while the others wait."""
+
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._make, self._lock = make, Lock()
+        self.value: Value | None = None
+
+    @property
+    def is_being_made(self) -> bool:
+        return self.value is None and self._lock.locked()
+
+    def get(self) -> Value:
+        with self._lock:
+            if self.value is None:
+                self.value = self._make()
+            return self.value
+
+
 # One cache for the process, so that memory does not grow with the number of files.
-_bands: OrderedDict[tuple["Slabs", int], Array] = OrderedDict()
+_bands: OrderedDict[tuple["Slabs", int], Once[Array]] = OrderedDict()
 _bands_lock = Lock()
 
 
@@ -73,16 +97,27 @@ class Slabs(ABC):
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=self.axis)
 
     def _cached_band(self, start: int) -> Array:
-        key = (self, start)
-        with _bands_lock:  # held through the fetch, so that threads wanting one band decode it once
-            if key not in _bands:
-                while len(_bands) >= CACHED_BANDS or (
-                    len(_bands) > 2 and sum(band.nbytes for band in _bands.values()) > CACHED_BYTES
+        """Rather than wait for the thread that is fetching it, another fetches a band further on."""
+        wanted = self._entry(start)
+        ahead = min(BANDS_AHEAD, CACHED_BYTES // (self.band * self.slice_bytes) - 2)
+        for later in range(start, self.length, self.band)[1 : 1 + max(ahead, 0)]:
+            if not wanted.is_being_made:
+                break
+            if (entry := self._entry(later)).value is None and not entry.is_being_made:
+                entry.get()
+                break
+        return wanted.get()
+
+    def _entry(self, start: int) -> Once[Array]:
+        with _bands_lock:
+            if (self, start) not in _bands:
+                _bands[self, start] = Once(partial(self.fetch, start, min(start + self.band, self.length)))
+                while len(_bands) > CACHED_BANDS or (
+                    len(_bands) > 3 and sum(each.band * each.slice_bytes for each, _ in _bands) > CACHED_BYTES
                 ):
                     _bands.popitem(last=False)
-                _bands[key] = self.fetch(start, min(start + self.band, self.length))
-            _bands.move_to_end(key)
-            return _bands[key]
+            _bands.move_to_end((self, start))
+            return _bands[self, start]
 
 
 @dataclass(frozen=True)
@@ -101,7 +136,7 @@ class RawSlabs(Slabs):
         if self.axis == 0:
             return 1
         wanted = max(READ_BYTES // self.slice_bytes, RUN_BYTES // self.dtype.itemsize)
-        return max(1, min(wanted, self.length, BAND_BYTES // 4 // self.slice_bytes))
+        return max(1, min(wanted, self.length, BAND_BYTES // self.slice_bytes))
 
     def fetch(self, start: int, stop: int) -> Array:
         slab = np.empty(self.shape_of(stop - start), self.dtype)

@@ -1,7 +1,7 @@
 """Opening a result file. Its arrays are read when asked for, and checked before anything computes on them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -28,10 +28,15 @@ PER_SIGNAL = ("signals", "codes", "residual_norms", "status", "means", "scales",
 @dataclass(frozen=True, repr=False, eq=False)
 class StoredResult(Result):
     entries: tuple[MatrixEntry, ...] = ()
+    _names: dict[str, list[str]] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return read_result, (Path(self.name).absolute(),)  # a worker runs in another folder
 
     def column(self, path: str) -> Source:
         entry = next((entry for entry in self.entries if entry.name == path), None)
-        return open_matrix(self.name, path, "columns" if entry and len(entry.shape) == 1 else "rows")
+        is_vector = entry is not None and len(entry.shape) == 1
+        return open_matrix(self.name, path, "columns" if is_vector else "rows", loaded_names=self._names)
 
 
 def is_result(path: Path) -> bool:
