@@ -4,13 +4,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import click
+
+from sparsecli.core.iteration import journaled_in
 from sparsecli.core.result import Result, Stream
 from sparsecli.errors import UsageError
+from sparsecli.io.checkpoint import Checkpoint
 from sparsecli.io.export import WRITERS
+from sparsecli.io.journal import SavedJournal
 from sparsecli.io.outputs import check_output
 from sparsecli.io.results.writing import write_result
+from sparsecli.settings.running import Running
 
 OTHER_SUFFIXES = (*WRITERS, ".png", ".tif", ".tiff", ".jpg", ".jpeg", ".wav")
+WITHOUT_EFFECT = ("output", "threads", "scheduler", "checkpoint_every", "as_json", "quiet", "verbose")
 
 
 def deliver(
@@ -19,8 +26,18 @@ def deliver(
     compute: Callable[[], Result | Stream],
     add: Callable[[Any], None] = lambda file: None,
 ) -> dict[str, Any]:
-    """Check the output before `compute` is called, and return the summary. `inputs` is all that it reads."""
+    """Check the output before `compute` is called, and return the summary.
+
+    `inputs` is every file that it reads: a checkpoint is used only if none of them has changed.
+    """
     if output.suffix.lower() in OTHER_SUFFIXES:
         raise UsageError(f"{output}: results are HDF5; name it .h5, and convert it with `sparsecli export`")
     check_output(output, inputs)
-    return write_result(output, compute(), add)
+    context = click.get_current_context()
+    options = {name: value for name, value in context.params.items() if name not in WITHOUT_EFFECT}
+    interval = Running.pick(context.params).checkpoint_every
+    checkpoint = Checkpoint(output, inputs, {"command": context.command.name, **options}, interval)
+    with journaled_in(SavedJournal(checkpoint)):
+        summary = write_result(output, compute(), add, checkpoint)
+    checkpoint.remove()
+    return {**summary, "resumed": True} if checkpoint.has_resumed else summary

@@ -42,6 +42,10 @@ def request_stop(signal_number: int) -> None:
     _stop_signals.append(signal_number)
 
 
+def is_stopping() -> bool:
+    return bool(_stop_signals)
+
+
 def check_stop() -> None:
     if _stop_signals:
         raise Interrupted(_stop_signals[0])

@@ -1,10 +1,8 @@
 """Writing a file so that it appears whole or not at all."""
 
-import fcntl
 import io
 import os
 import stat
-import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from sparsecli.errors import SparsecliError
+from sparsecli.io.locks import lock, remove_if_abandoned, still_named
 
-ABANDONED_SECONDS = 24 * 3600
+ABANDONED_SECONDS = 3600
+SWEPT_SLOTS = 3  # at least: runs that overlapped leave gaps in the series
 
 
 class OutputFile(io.FileIO):
@@ -52,63 +52,56 @@ class OutputFile(io.FileIO):
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Blame `path` for a failure of the storage."""
+    try:
+        yield
+    except OSError as error:
+        raise SparsecliError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+@contextmanager
 def atomic_output(path: Path) -> Iterator[OutputFile]:
     """A temporary file beside `path` that replaces it if the block ends well. A link is written through."""
     target = Path(os.path.realpath(path))
-    try:
-        with _claim_temporary(target) as file:
-            try:
-                if target.exists():
-                    with suppress(PermissionError):  # some file systems have no modes
-                        os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
-                yield file
-                file.check()
-                os.fsync(file.fileno())
-                Path(file.name).replace(target)
-            except BaseException:
-                Path(file.name).unlink(missing_ok=True)
-                file.check()  # a failed write is the cause of whatever followed it
-                raise
-    except OSError as error:
-        raise SparsecliError(f"{path}: cannot be written: {error.strerror or error}") from error
+    with writing(path), _claim_temporary(target) as file:
+        name = Path(file.name)
+        try:
+            _copy_mode(target, file, stat.S_IRUSR | stat.S_IWUSR)  # the next run may have to lock it
+            yield file
+            file.check()
+            _copy_mode(target, file)
+            os.fsync(file.fileno())
+            if not still_named(file.fileno(), name):  # the name may now be another run's unfinished file
+                raise OSError("its temporary file was removed; run again")
+            name.replace(target)
+        except BaseException:
+            if still_named(file.fileno(), name):
+                name.unlink()
+            file.check()  # a failed write is the cause of whatever followed it
+            raise
+
+
+def _copy_mode(target: Path, file: OutputFile, added: int = 0) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # some file systems have no modes
+        os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode) | added)
 
 
 def _claim_temporary(target: Path) -> OutputFile:
     """Create and lock the first free one of a series of names, so that killed runs leave no pile."""
     stem = f".sparsecli-{zlib.crc32(os.fsencode(target.name)):08x}"
-    slots = count()
+
+    def names() -> Iterator[Path]:
+        return (target.with_name(f"{stem}-{slot}.tmp") for slot in count())
+
+    for slot, name in enumerate(names()):
+        if slot >= SWEPT_SLOTS and not name.exists():
+            break
+        remove_if_abandoned(name, ABANDONED_SECONDS)
+    free = names()
     while True:
-        name = target.with_name(f"{stem}-{next(slots)}.tmp")
-        _remove_if_abandoned(name)
         with suppress(FileExistsError):
-            file = OutputFile(str(name), "x+")
-            if _lock(file.fileno()) is not False and _still_named(file.fileno(), name):
+            file = OutputFile(str(name := next(free)), "x+")
+            if lock(file.fileno()) is not False and still_named(file.fileno(), name):
                 return file
             file.close()
-
-
-def _remove_if_abandoned(name: Path) -> None:
-    with suppress(OSError):
-        descriptor = os.open(name, os.O_RDWR | os.O_NOFOLLOW)
-        try:
-            locked = _lock(descriptor)
-            old = time.time() - os.fstat(descriptor).st_mtime > ABANDONED_SECONDS
-            if (locked or (locked is None and old)) and _still_named(descriptor, name):
-                name.unlink()
-        finally:
-            os.close(descriptor)
-
-
-def _lock(descriptor: int) -> bool | None:
-    """Whether the lock was had; None on storage that has no locks."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:
-        return None
-    return True
-
-
-def _still_named(descriptor: int, name: Path) -> bool:
-    return name.exists() and os.path.samestat(os.fstat(descriptor), name.stat())

@@ -1,4 +1,4 @@
-"""Where a job runs, and how its random choices fall."""
+"""Where a job runs, how often it is saved, and how its random choices fall."""
 
 from dataclasses import dataclass
 
@@ -12,5 +12,11 @@ class Running(Options):
     )
     scheduler: str | None = option(
         None, "Work on Dask: on workers started here, or on a running cluster.", metavar="local|ADDRESS"
+    )
+    checkpoint_every: float = option(
+        10.0,
+        "Save the progress towards a result file this often, for the same command to resume from. 0: never.",
+        least=0,
+        metavar="SECONDS",
     )
     seed: int = option(0, "Seed of every random choice.", least=0)

@@ -1,10 +1,8 @@
 """Writing a result file: once, contiguous and in a fixed order, so that equal results are equal bytes."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import h5py
@@ -14,17 +12,24 @@ from scipy import sparse
 from sparsecli.core.observer import check_stop
 from sparsecli.core.result import Result, Stream, to_json
 from sparsecli.io.atomic import OutputFile, atomic_output
+from sparsecli.io.checkpoint import Checkpoint
 from sparsecli.io.hdf5 import FORMAT_VERSION
 from sparsecli.io.results.spool import SparseTapes, Spool, Tape
 
-SPOOL_MEMORY = 1 << 24  # bytes of each array that are held before it goes to disk
-
 
 def write_result(
-    path: Path, result: Result | Stream, add: Callable[[h5py.File], None] = lambda file: None
+    path: str | Path,
+    result: Result | Stream,
+    add: Callable[[h5py.File], None] = lambda file: None,
+    checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Returns the summary. `add` may put more in the file."""
-    with atomic_output(path) as output, _computed(result, path) as whole, h5py.File(output, "w") as file:
+    path = Path(path)
+    with (
+        _computed(result, checkpoint or Checkpoint(path)) as whole,
+        atomic_output(path) as output,
+        h5py.File(output, "w") as file,
+    ):
         file.attrs.update(format="sparsecli", format_version=FORMAT_VERSION, kind=whole.kind)
         file.attrs.update(
             settings=to_json(dict(sorted(whole.settings.items()))), summary=to_json(whole.summary)
@@ -39,18 +44,14 @@ def write_result(
 
 
 @contextmanager
-def _computed(result: Result | Stream, path: Path) -> Iterator[Result]:
+def _computed(result: Result | Stream, checkpoint: Checkpoint) -> Iterator[Result]:
     if isinstance(result, Result):
         yield result
         return
-    with ExitStack() as files:
-        folder = str(path.resolve().parent)
-        spool = Spool(lambda: files.enter_context(SpooledTemporaryFile(SPOOL_MEMORY, dir=folder)))
-        totals: Counter[str] = Counter()
-        for part in result.parts():
-            spool.append(part.columns)
-            totals.update(part.totals)
-        yield result.finished(totals, spool.columns)
+    with Spool(checkpoint, result.spans) as spool:
+        for part in result.parts(skip=spool.parts):
+            spool.append(part)
+        yield result.finished(spool.totals, spool.columns())
 
 
 def _write(group: h5py.Group, name: str, value: Any, output: OutputFile, dtype: Any = None) -> None:
