@@ -1,7 +1,7 @@
 """Finding the images of a batch, and naming its outputs."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -16,7 +16,9 @@ class FoundImage:
     name: str  # for the output: relative, with forward slashes, unique in its batch
 
 
-def find_images(inputs: Sequence[Path], leave_out: Path | None) -> list[FoundImage]:
+def find_images(
+    inputs: Sequence[Path], leave_out: Path | None, wanted: Callable[[Path], bool] = is_image
+) -> list[FoundImage]:
     """Each file as given, and the images below each folder, named from that folder down.
 
     If two would share a name, all are named from the nearest folder that holds every input.
@@ -24,7 +26,9 @@ def find_images(inputs: Sequence[Path], leave_out: Path | None) -> list[FoundIma
     found: dict[Path, FoundImage] = {}
     roots = []
     for given in inputs:
-        root, paths = (given, _images_below(given, leave_out)) if given.is_dir() else (given.parent, [given])
+        root, paths = (
+            (given, _images_below(given, leave_out, wanted)) if given.is_dir() else (given.parent, [given])
+        )
         roots.append(_absolute(root))
         for path in paths:
             found.setdefault(_absolute(path), FoundImage(path, path.relative_to(root).as_posix()))
@@ -41,7 +45,7 @@ def output_paths(
 
     Without one, formats are kept, but for those that cannot be written and, with `lossless`, the lossy ones.
     """
-    paths = [_inside(name) for name in names]
+    paths = [inside(name) for name in names]
     wanted = [in_format(path, format or _kept_format(path, lossless)) for path in paths]
     # Case is ignored, as some file systems do. A file that keeps its name has first claim to it.
     reserved = {str(path).casefold() for path in wanted}
@@ -56,23 +60,23 @@ def output_paths(
     return [folder / path for path in wanted]
 
 
-def _images_below(folder: Path, leave_out: Path | None) -> list[Path]:
+def _images_below(folder: Path, leave_out: Path | None, wanted: Callable[[Path], bool]) -> list[Path]:
     try:
-        return list(_walk(folder, {os.path.realpath(path) for path in (folder, leave_out) if path}))
+        return list(_walk(folder, {os.path.realpath(path) for path in (folder, leave_out) if path}, wanted))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check the folder's permissions") from error
 
 
-def _walk(folder: Path, visited: set[str]) -> Iterator[Path]:
+def _walk(folder: Path, visited: set[str], wanted: Callable[[Path], bool]) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
         if not path.is_dir():
-            if is_image(path) and (path.is_file() or not path.exists()):  # no pipes; a dead link is reported
+            if wanted(path) and (path.is_file() or not path.exists()):  # no pipes; a dead link is reported
                 yield path
         elif (real := os.path.realpath(path)) not in visited:
             visited.add(real)
-            yield from _walk(path, visited)
+            yield from _walk(path, visited, wanted)
 
 
 def _absolute(path: Path) -> Path:
@@ -80,7 +84,7 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _inside(name: str) -> Path:
+def inside(name: str) -> Path:
     path = Path(name)
     if path.is_absolute() or ".." in path.parts or not path.name or "\0" in name:
         raise InputError(f"the image name {name!r} is not a path inside the output folder; rename the image")
