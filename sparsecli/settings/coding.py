@@ -16,6 +16,7 @@ CODERS = {
     "lars": Method("core.coding.lars:Lars", takes=("l1", "l2", "nonnegative", "error_l1"), needs=("l1",)),
     "nnls": Method("core.coding.nnls:NonnegativeLeastSquares", takes=("nonnegative",)),
     "simplex": Method("core.coding.simplex:Simplex", takes=("nonnegative",)),
+    "kl": Method("core.coding.kl:KullbackLeibler", takes=("nonnegative",)),
 }
 
 

@@ -43,7 +43,9 @@ class KullbackLeibler(QuadraticCoder):
     def solve(self, signals: Matrix, known: Array | None) -> tuple[Array, Array]:
         totals = signals.sum(axis=1)
         shares = scale_rows(sparse.csr_array(signals), 1 / np.where(totals > 0, totals, 1))
-        masses = np.tile(self.loadings.sum(axis=0), (len(totals), 1)) if known is None else known @ self.loadings
+        masses = (
+            np.tile(self.loadings.sum(axis=0), (len(totals), 1)) if known is None else known @ self.loadings
+        )
         codes = (masses > 0) / self.rank
         for _ in range(WARM_STEPS):
             ratios = with_values(shares, shares.data / self._predicted(shares, codes))

@@ -1,0 +1,1 @@
+"""Finding both the atoms and the codes of a matrix."""

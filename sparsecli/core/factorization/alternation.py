@@ -1,0 +1,90 @@
+"""The loop of every factorizer: a pass that improves the codes, then the atoms.
+
+Each factor runs ahead of its fit by a share of its last move. That share grows while the objective falls,
+and is cut when it rises (Ang and Gillis, 2019). The best atoms so far are kept, and theirs is the history.
+"""
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, dense, row_norms
+from sparsecli.core.factorization.model import Model
+from sparsecli.core.factorization.passes import Passes
+from sparsecli.core.iteration import Iteration, State, random_for
+from sparsecli.core.products import as_factor
+
+FIRST_MOMENTUM = 0.5
+GROWTH, CEILING_GROWTH, CUT = 1.05, 1.01, 1.5
+WINDOW = 10  # passes over which the gain is judged
+EXACT = 1e-8  # an objective with this share of the energy counts as none
+CANDIDATES = 32  # signals looked at to replace an idle atom
+START, REVIVAL = range(2)  # occasions for random numbers
+
+
+class Alternation(Iteration):
+    label = "Factorizing"
+
+    def __init__(self, model: Model, passes: Passes, seed: int, run: int, initial: Array | None) -> None:
+        self.model, self.passes, self.seed, self.run, self.initial = model, passes, seed, run, initial
+
+    def start(self) -> State:
+        model, atoms = self.model, self.initial
+        if atoms is None:
+            atoms = model.first_atoms(self.passes, random_for(self.seed, START, self.run), self.run > 0)
+        loadings = as_factor(model.feasible(atoms).T, model.dtype)
+        return {
+            **dict.fromkeys(("loadings", "loadings_ahead", "best"), loadings),
+            **dict.fromkeys(("least", "last"), np.array(np.inf)),
+            "codes": model.first_codes(),
+            "codes_ahead": model.first_codes(),
+            "weights": np.zeros(model.rank),
+            "momentum": np.array(
+                [FIRST_MOMENTUM, 1, FIRST_MOMENTUM]
+            ),  # now, its ceiling, the last that worked
+        }
+
+    def step(self, state: State, number: int) -> float:
+        model, codes, ahead = self.model, state["codes"], state["codes_ahead"]
+        momentum, ceiling, worked = state["momentum"].tolist()
+        turn = model.turn(
+            state["loadings_ahead"], momentum * (number > 0 and model.extrapolates), number == 0
+        )
+        sums = model.code_pass(self.passes, turn, codes, ahead)
+        loadings = model.fit_atoms(sums, turn.loadings)
+        objective, scored = model.score(self.passes, turn, sums, ahead, loadings)
+        if objective <= state["last"]:
+            state["loadings_ahead"] = model.atoms_ahead(loadings, state["loadings"], turn.momentum)
+            state["momentum"] = np.array(
+                [min(GROWTH * momentum, ceiling), min(CEILING_GROWTH * ceiling, 1), momentum]
+            )
+        else:
+            state["loadings_ahead"] = loadings
+            state["momentum"] = np.array([momentum / CUT, worked, worked])
+        state["loadings"], state["last"] = loadings, np.array(objective)
+        weights = model.weights(sums, loadings)
+        if objective < state["least"]:
+            state["best"], state["least"], state["weights"] = scored, np.array(objective), weights
+            if model.keeps_codes:
+                state["best_codes"] = ahead[:, : model.rank].copy()
+        if not weights.all():
+            self._revive(state, np.flatnonzero(weights == 0), number)
+        if state["loadings_ahead"] is loadings:
+            ahead[:] = codes
+        return float(state["least"])
+
+    def settled(self, state: State, history: list[float]) -> bool:
+        enough = self.model.settings.tolerance * (history[-1] + EXACT * self.model.totals.energy)
+        return len(history) > WINDOW and history[-1 - WINDOW] - history[-1] < enough
+
+    def _revive(self, state: State, idle: Array, number: int) -> None:
+        """An atom that carries nothing gives way to what some badly fitted signals lack."""
+        rank, random = self.model.rank, random_for(self.seed, REVIVAL, self.run, number)
+        start, stop = self.passes.spans[random.integers(len(self.passes.spans))]
+        rows = start + np.sort(random.permutation(stop - start)[: CANDIDATES + len(idle)])
+        signals = dense(self.passes.take(rows))
+        residuals = signals - state["codes"][rows, :rank] @ state["loadings"][:, :rank].T
+        worst = np.resize(np.argsort(-row_norms(residuals), kind="stable"), len(idle))
+        fresh = self.model.replacements(signals[worst], residuals[worst])
+        for name in ("loadings", "loadings_ahead"):
+            state[name][:, idle] = fresh.T
+        for name in ("codes", "codes_ahead"):
+            state[name][:, idle] = 0

@@ -1,0 +1,101 @@
+"""Lee and Seung's multiplicative updates (2001), for the squared error and the Kullback-Leibler divergence."""
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, Matrix, stored_values, unit_rows
+from sparsecli.core.factorization.frame import Frame
+from sparsecli.core.factorization.model import CANCELLATION, Model, Sums, Turn, extrapolated
+from sparsecli.core.factorization.passes import Passes
+from sparsecli.core.products import sampled_product, times, with_values
+from sparsecli.core.signals import Block
+from sparsecli.settings.factorization import Factorizing
+
+FLOOR = 1e-12  # an entry of zero could never grow again, and tinier ones have products that underflow
+FILL = 0.05  # of a flat atom, added to one that starts with zeros
+
+
+def multiplicative_model(settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> Model:
+    return (Divergence if settings.loss == "kl" else Multiplicative)(settings, rank, passes, frame)
+
+
+class Multiplicative(Model):
+    def feasible(self, atoms: Array) -> Array:
+        return unit_rows(super().feasible(atoms) + FILL / np.sqrt(self.width))
+
+    def first_codes(self) -> Array:
+        codes = super().first_codes()
+        codes[:, : self.rank] = 1 / self.rank
+        return codes
+
+    def sweep(
+        self, gram: Array, targets: Array, start: Array, sweeps: int, floors: Array | None = None
+    ) -> Array:
+        for _ in range(sweeps):
+            start = self.updated(start, targets, times(start[:, : self.rank], gram, self.rank))
+        return start
+
+    def updated(self, factor: Array, above: Array, below: Array) -> Array:
+        updated = factor * above
+        updated /= np.maximum(below, FLOOR**2)
+        np.maximum(updated[:, : self.rank], FLOOR, out=updated[:, : self.rank])
+        return updated
+
+    def codes_ahead(self, new: Array, old: Array, momentum: float) -> Array:
+        return extrapolated(new, old, momentum, new / 2)
+
+    atoms_ahead = codes_ahead
+
+
+class Divergence(Multiplicative):
+    """Minimises Σ x·log(x / y) − x + y, with Y = AD. A pass measures it before the atoms move."""
+
+    power = 1
+
+    def turn(self, loadings: Array, momentum: float, is_first: bool) -> Turn:
+        """The sum of each atom stands in for their Gram matrix."""
+        return Turn(loadings, loadings.sum(axis=0, dtype=np.float64), momentum, is_first)
+
+    def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
+        pull = times(self._ratios(block, ahead, turn.loadings, turn.is_first), turn.loadings, self.rank)
+        fitted = self.updated(ahead, pull, turn.gram.astype(self.dtype))
+        ahead = self.codes_ahead(fitted, codes, turn.momentum)
+        ratios = self._ratios(block, ahead, turn.loadings)
+        sums = self.sums(ratios, ahead)
+        sums.usage = ahead.sum(axis=0, dtype=np.float64)
+        sums.loss, mass = self._divergence(block, ratios, ahead, turn.loadings)
+        if sums.loss < CANCELLATION * np.finfo(self.dtype).eps * mass and self.dtype != np.float64:
+            precise, loadings = ahead.astype(np.float64), turn.loadings.astype(np.float64)
+            sums.loss = self._divergence(block, self._ratios(block, precise, loadings), precise, loadings)[0]
+        return fitted, ahead, sums
+
+    def fit_atoms(self, sums: Sums, start: Array) -> Array:
+        return self.updated(start, sums.products, sums.usage.astype(self.dtype))
+
+    def score(
+        self, passes: Passes, turn: Turn, sums: Sums, codes: Array, loadings: Array
+    ) -> tuple[float, Array]:
+        return sums.loss, turn.loadings
+
+    def _ratios(self, block: Block, codes: Array, loadings: Array, is_first: bool = False) -> Matrix:
+        """x / y; one where x is missing, which is expectation-maximisation."""
+        signals = block.values
+        if not isinstance(signals, np.ndarray):
+            return with_values(signals, signals.data / sampled_product(signals, codes, loadings, self.rank))
+        ratios = codes[:, : self.rank] @ loadings[:, : self.rank].T
+        np.divide(signals, ratios, out=ratios)
+        return ratios if block.known is None or is_first else np.where(block.known, ratios, 1)
+
+    def _divergence(self, block: Block, ratios: Matrix, codes: Array, loadings: Array) -> tuple[float, float]:
+        """With the sum of the predictions. `ratios` is spoilt."""
+        terms, signals = stored_values(ratios), stored_values(block.values)
+        if block.known is None:
+            mass = float(codes.sum(axis=0, dtype=np.float64) @ loadings.sum(axis=0, dtype=np.float64))
+        else:
+            signals = signals * block.known.ravel()
+            mass = float(
+                np.vdot(times(block.known.astype(codes.dtype), loadings, self.rank), codes.astype(float))
+            )
+        np.log(np.maximum(terms, FLOOR**2, out=terms), out=terms)
+        terms -= 1
+        terms *= signals
+        return max(0.0, float(terms.sum()) + mass), mass

@@ -1,0 +1,195 @@
+"""A matrix that is read many times: as blocks, of which as many as fit stay in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, Matrix, stack, stored_values
+from sparsecli.core.parallel import BLOCK_WORK, Span, map_blocks, spans
+from sparsecli.core.signals import Block, Signals, first_where
+from sparsecli.core.source import Source
+
+BLOCKS = 32  # aimed at, within the limits below: every block hands back sums the size of the atoms
+LEAST_VALUES, MOST_VALUES = 1 << 18, 1 << 22
+LEAST_PER_FEATURE = 128  # values in a block, to outweigh those sums
+MOST_ROWS = 1 << 15
+PROBE_ROWS = 256
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Totals:
+    energy: float
+    stored: int
+    has_missing: bool
+    first_negative: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Features:
+    """Over the known entries, and zero for a feature that has none."""
+
+    minima: Array
+    means: Array
+    is_full: Array  # whether it is stored for every signal
+
+
+class Passes(Source):
+    """`fetch` gives a block by its number. The blocks held never travel: a worker reads and holds its own."""
+
+    def __init__(
+        self, fetch: Callable[[int], Block], sizes: Sequence[int], like: Source, room: float
+    ) -> None:
+        self._fetch, self.room = fetch, room
+        self.spans: list[Span] = list(pairwise(accumulate(sizes, initial=0)))
+        self.name, self.count, self.width, self.dtype = like.name, sum(sizes), like.width, like.dtype
+        self._held: dict[int, Block] = {}
+        self._free, self._lock = room, Lock()
+
+    @classmethod
+    def over(cls, signals: Signals, room: float) -> "Passes":
+        stored = signals.width
+        if signals.is_sparse:
+            probe = signals.read(0, min(PROBE_ROWS, signals.count))
+            stored = 1 + probe.size // probe.shape[0]
+        least = max(LEAST_VALUES, LEAST_PER_FEATURE * signals.width)
+        values = min(max(signals.count * stored / BLOCKS, least), max(MOST_VALUES, stored))
+        blocks = np.ceil(signals.count / min(values / stored, MOST_ROWS))
+        rows = np.ceil(signals.count / (blocks + (blocks > 1) * (blocks % 2)))
+        cuts = spans(signals.count, BLOCK_WORK / (rows + 0.5), 1, signals.chunk_rows)
+        return cls(partial(_read, signals, cuts), [stop - start for start, stop in cuts], signals, room)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_held": {}, "_free": self.room, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=Lock())
+
+    def block(self, number: int) -> Block:
+        if (block := self._held.get(number)) is None:
+            block = self._fetch(number)
+            size = stored_values(block.values).nbytes * (1 if isinstance(block.values, np.ndarray) else 2)
+            size += 0 if block.known is None else block.known.nbytes
+            with self._lock:
+                if size <= self._free:
+                    self._held[number], self._free = block, self._free - size
+        return block
+
+    def read(self, start: int, stop: int) -> Matrix:
+        return self.take(np.arange(start, stop))
+
+    def take(self, rows: Array) -> Matrix:
+        return self.block_at(rows).values
+
+    def block_at(self, rows: Array) -> Block:
+        """The signals at ascending positions."""
+        picks = [(number, own) for number, own in enumerate(self._shares(rows)) if own.size]
+        blocks = list(map_blocks(partial(_picked, self), picks))
+        if all(block.known is None for block in blocks):
+            return Block(stack([block.values for block in blocks]))
+        known = [np.ones(each.values.shape, bool) if each.known is None else each.known for each in blocks]
+        return Block(stack([block.values for block in blocks]), np.concatenate(known))
+
+    def map(
+        self, function: Callable[..., Answer], *factors: Array, label: str | None = None
+    ) -> Iterator[Answer]:
+        """`function` of each block and of its rows of each of `factors`."""
+        items = [
+            (number, *(each[slice(*span)] for each in factors)) for number, span in enumerate(self.spans)
+        ]
+        return map_blocks(partial(_visit, function, self), items, label)
+
+    def changed(self, change: Callable[[Block], Block], width: int | None = None) -> "Passes":
+        """With `change` made to each block. The new blocks take the place in memory of the old."""
+        passes = Passes(partial(_changed, self, change), [b - a for a, b in self.spans], self, self.room)
+        passes.width = width or self.width
+        return passes
+
+    def without(self, rows: Array) -> "Passes":
+        """All but the signals at ascending positions. It holds only what there is still room for."""
+        shares = enumerate(zip(self.spans, self._shares(rows), strict=True))
+        kept = [
+            (number, np.delete(np.arange(b - a), own)) for number, ((a, b), own) in shares if len(own) < b - a
+        ]
+        return Passes(partial(_kept, self, kept), [len(own) for _, own in kept], self, self._free)
+
+    @cached_property
+    def totals(self) -> Totals:
+        parts = list(self.map(_totals, label="Reading"))
+        places = zip(self.spans, (part.first_negative for part in parts), strict=True)
+        return Totals(
+            sum(part.energy for part in parts),
+            sum(part.stored for part in parts),
+            any(part.has_missing for part in parts),
+            next(((start + place[0], place[1]) for (start, _), place in places if place), None),
+        )
+
+    @cached_property
+    def features(self) -> Features:
+        minima, (sums, known, stored) = np.full(self.width, np.inf), np.zeros((3, self.width))
+        for part in self.map(_features):
+            minima, sums, known, stored = (
+                np.minimum(minima, part[0]),
+                sums + part[1],
+                known + part[2],
+                stored + part[3],
+            )
+        is_full = stored == self.count
+        minima = np.where(is_full & (known > 0), minima, np.minimum(minima, 0))
+        return Features(minima, sums / np.maximum(known, 1), is_full)
+
+    def _shares(self, rows: Array) -> list[Array]:
+        """Ascending positions, block by block and counted from each block's start."""
+        starts = [start for start, _ in self.spans]
+        parts = np.split(rows, np.searchsorted(rows, starts[1:]))
+        return [part - start for part, start in zip(parts, starts, strict=True)]
+
+
+def _read(signals: Signals, cuts: Sequence[Span], number: int) -> Block:
+    return signals.block(*cuts[number])
+
+
+def _changed(passes: Passes, change: Callable[[Block], Block], number: int) -> Block:
+    block = passes._held.pop(number, None)
+    return change(passes._fetch(number) if block is None else block)
+
+
+def _picked(passes: Passes, pick: tuple[int, Array]) -> Block:
+    return passes.block(pick[0])[pick[1]]
+
+
+def _kept(passes: Passes, kept: Sequence[tuple[int, Array]], number: int) -> Block:
+    return _picked(passes, kept[number])
+
+
+def _visit(function: Callable[..., Answer], passes: Passes, item: tuple[Any, ...]) -> Answer:
+    return function(passes.block(item[0]), *item[1:])
+
+
+def _totals(block: Block) -> Totals:
+    values = stored_values(block.values)
+    negative = first_where(block.values, values < 0) if values.min(initial=0) < 0 else None
+    return Totals(block.energy, values.size, block.known is not None, negative)
+
+
+def _features(block: Block) -> tuple[Array, Array, Array | int, Array | int]:
+    """For each feature: the least stored value, the sum, and how many are known and stored."""
+    values, known, width = block.values, True if block.known is None else block.known, block.values.shape[1]
+    if isinstance(values, np.ndarray):
+        counts = len(block) if block.known is None else block.known.sum(axis=0)
+        return (
+            values.min(0, initial=np.inf, where=known),
+            values.sum(0, float, where=known),
+            counts,
+            len(block),
+        )
+    minima = np.full(width, np.inf, values.dtype)
+    np.minimum.at(minima, values.indices, values.data)
+    stored = np.bincount(values.indices, minlength=width)
+    return minima, np.bincount(values.indices, values.data, width), len(block), stored

@@ -1,0 +1,90 @@
+"""Non-negative factorization with sparse codes: by a penalty, or by a count."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sparsecli.core.arrays import Array, dense, row_norms
+from sparsecli.core.coding.coder import make_coder
+from sparsecli.core.factorization.frame import Frame
+from sparsecli.core.factorization.model import Model, Sums, Turn, squared_error
+from sparsecli.core.factorization.passes import Passes
+from sparsecli.core.products import as_factor, times
+from sparsecli.core.signals import Block
+from sparsecli.settings.factorization import Factorizing
+
+
+def nmf_model(settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> Model:
+    return (Penalised if settings.l1 else Greedy if settings.sparsity else Model)(
+        settings, rank, passes, frame
+    )
+
+
+class Penalised(Model):
+    """Adds l1·ΣA. Atoms have unit length, or they would grow without end to let the codes shrink."""
+
+    def __init__(self, settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> None:
+        super().__init__(settings, rank, passes, frame)
+        self.l1 = min((settings.l1 or 0) / frame.scale, 1e30)
+
+    def fit_codes(self, turn: Turn, targets: Array, start: Array) -> Array:
+        return super().fit_codes(turn, targets - self.l1, start)
+
+    def sums(self, signals: Array, codes: Array) -> Sums:
+        sums = super().sums(signals, codes)
+        sums.usage = codes.sum(axis=0, dtype=np.float64)
+        return sums
+
+    def fit_atoms(self, sums: Sums, start: Array) -> Array:
+        return projected_sweep(sums.gram, sums.products, start, self.rank, _nearest_unit)
+
+    def penalty(self, sums: Sums, loadings: Array) -> float:
+        return self.l1 * float(sums.usage.sum())
+
+
+class Greedy(Model):
+    """At most `sparsity` weights a signal, from the coder that `encode` uses. A pass scores those codes."""
+
+    extrapolates = False
+
+    def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
+        rank, coding = self.rank, self.settings.coding()
+        if isinstance(block.values, np.ndarray):
+            atoms = np.ascontiguousarray(turn.loadings[:, :rank].T)
+            coded = make_coder(atoms, coding)(
+                block.values * (1 if block.known is None else block.known), block.known
+            )
+        else:  # in a basis of the atoms' span, where a signal is short and so can be dense
+            squares, axes = np.linalg.eigh(turn.gram[:rank, :rank].astype(np.float64))
+            lengths = np.sqrt(np.maximum(squares, np.finfo(self.dtype).eps * squares[-1]))
+            signals = times(block.values, turn.loadings, rank)[:, :rank] @ (axes / lengths)
+            coded = make_coder((axes * lengths).astype(self.dtype), coding)(signals.astype(self.dtype))
+        codes = as_factor(dense(coded.codes), self.dtype)
+        sums = self.sums(self.completed(turn, block, codes), codes)
+        is_whole = isinstance(block.values, np.ndarray)
+        sums.loss = (
+            coded.squared_error if is_whole else squared_error(turn.loadings[:, :rank].T, block, codes)
+        )
+        return codes, codes, sums
+
+    def score(
+        self, passes: Passes, turn: Turn, sums: Sums, codes: Array, loadings: Array
+    ) -> tuple[float, Array]:
+        return sums.loss / 2, turn.loadings
+
+
+def projected_sweep(
+    gram: Array, targets: Array, start: Array, rank: int, nearest: Callable[[Array], Array]
+) -> Array:
+    """One sweep over a factor's columns, for a constraint on each as a whole: `nearest` meets it."""
+    columns, wanted = (np.ascontiguousarray(each[:, :rank].T) for each in (start, targets))
+    weights = gram[:rank, :rank].astype(start.dtype)
+    for index, own in enumerate(weights.diagonal()):
+        move = (wanted[index] - weights[index] @ columns) / own if own > np.finfo(own).eps ** 4 else 0
+        columns[index] = nearest(columns[index] + move)
+    return as_factor(columns.T, start.dtype)
+
+
+def _nearest_unit(values: Array) -> Array:
+    positive = np.maximum(values, 0) if values.max() > 0 else np.arange(len(values)) == values.argmax()
+    return positive / row_norms(positive[None])
