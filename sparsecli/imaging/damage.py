@@ -1,6 +1,6 @@
 """Cutting the damage in a plane into pieces of work, so that the cost follows the damage alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import TypeAlias
@@ -13,7 +13,8 @@ from sparsecli.imaging.windows import padded, window_sums
 MARGIN = 24  # of context around narrow damage: the reach of a search, and a patch
 CELL = 32
 MOST_CELLS = 18  # along a piece's side
-FIXED_COST = 12_000  # what a piece costs to start, in pixels
+FIXED_COST = 3000  # what a piece costs beyond its area, in pixels
+PACK, MOST_PACKED = 16, 20_000  # pieces, and the pixels of one
 BLOCK, WIDE_BLOCKS = 4, 5  # a hole is wide where a square of this many blocks fits into it
 RIM_BLOCKS = 2
 HOLE_MARGINS = 64, 256
@@ -37,6 +38,25 @@ def narrow_pieces(wanted: Array) -> Iterator[Piece]:
         own = np.zeros(wanted[box].shape, bool)
         own[core[0].start - box[0].start :, core[1].start - box[1].start :][_whole(core)] = wanted[core]
         yield Piece(box, own)
+
+
+def packs(pieces: Iterable[Piece]) -> list[list[Piece]]:
+    """Small pieces in groups, to be filled side by side as one. Whole margins keep them apart."""
+    alone: list[Piece] = []
+    small: list[Piece] = []
+    for piece in pieces:
+        is_apart = piece.own[MARGIN:-MARGIN, MARGIN:-MARGIN].sum() == piece.own.sum()
+        (small if is_apart and piece.own.size < MOST_PACKED else alone).append(piece)
+    small.sort(key=lambda piece: len(piece.own))
+    return [[piece] for piece in alone] + [small[at : at + PACK] for at in range(0, len(small), PACK)]
+
+
+def side_by_side(plane: Array, pack: list[Piece]) -> Array:
+    """The pieces' boxes in a row, the shorter ones drawn out with their last rows."""
+    if len(pack) == 1:
+        return plane[pack[0].box]
+    rows = np.arange(max(len(piece.own) for piece in pack))
+    return np.hstack([plane[piece.box].take(rows, axis=0, mode="clip") for piece in pack])
 
 
 def wide_holes(unknown: Array) -> list[Piece]:

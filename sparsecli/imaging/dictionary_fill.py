@@ -22,15 +22,14 @@ from sparsecli.core.signals import Block
 from sparsecli.imaging.inpainting import smoothly_filled
 from sparsecli.imaging.patch_coding import centred, layers, learned_shape
 from sparsecli.imaging.patches import Grid, grid_line
-from sparsecli.imaging.smooth_fill import smooth_fill
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.learning import Learning
 
 CODING_L1, LEARNING_L1 = 0.005, 0.08  # for patches of unit length
 STRIDE = 2
-SMOOTH_WEIGHT = 0.05  # against a weight of one for a patch that is wholly known
+GUESS_WEIGHT = 0.05  # against a weight of one for a patch that is wholly known
 SAMPLE, ATOMS, ROUNDS = 30_000, 256, 3
-PATCHES_PER_ATOM = 24
+PATCHES_PER_ATOM, FEWEST_ATOMS = 6, 16
 WINDOW, WINDOWS = 64, 64  # the side and the number of the parts of a plane that are learned from
 
 
@@ -39,21 +38,20 @@ class DictionaryFill:
     atoms: Array  # (count, height, width, channels)
 
     def __call__(self, values: Array, known: Array, wanted: Array, sigma: float) -> Array:
-        """A `Filler`. Where no patch holds a known value, the smooth fill remains."""
+        """A `Filler`. Where no patch holds a known value, the first guess remains."""
         known, patch = np.broadcast_to(known, values.shape), self.atoms.shape[1:]
         if len(values) > patch[2]:
             return np.concatenate([self(values[[n]], known[[n]], wanted, sigma) for n in range(len(values))])
-        smooth = smooth_fill(values, known)
         if wanted.shape[0] < patch[0] or wanted.shape[1] < patch[1]:
-            return smooth
-        pixels, seen = (np.ascontiguousarray(np.moveaxis(each, 0, 2)) for each in (smooth, known))
+            return values
+        pixels, seen = (np.ascontiguousarray(np.moveaxis(each, 0, 2)) for each in (values, known))
         grid = Grid(pixels.shape, patch, min(STRIDE, *patch[:2]))
         numbers = np.flatnonzero(sliding_window_view(wanted, patch[:2])[np.ix_(*grid.lines)].any(axis=(2, 3)))
         rows = unit_rows(centred(self.atoms.reshape(len(self.atoms), -1), patch))
         levels = 10 * unit_rows(layers(patch, rows.dtype))  # long, so that the penalty hardly touches them
         coder = make_coder(np.concatenate([rows, levels], dtype=np.float32), Coding(l1=CODING_L1))
         blocks = [numbers[start:stop] for start, stop in spans(len(numbers), coder.work, prod(patch))]
-        sums, weights = SMOOTH_WEIGHT * pixels.astype(np.float64), np.full(pixels.shape, SMOOTH_WEIGHT)
+        sums, weights = GUESS_WEIGHT * pixels.astype(np.float64), np.full(pixels.shape, GUESS_WEIGHT)
         estimates = map_blocks(partial(_estimates, pixels, seen, grid, coder), blocks)
         for block, parts in zip(blocks, estimates, strict=True):
             _, tops, lefts = grid.corners(block)
@@ -82,7 +80,7 @@ def learned_atoms(pixels: Array, unknown: Array, seed: int) -> Array:
     rows = centred(raw, grid.patch)
     usable = (share >= np.median(share)) & (share > 0) & (row_norms(rows) > 1e-12 * row_norms(raw))
     count = min(ATOMS, int(usable.sum()) // PATCHES_PER_ATOM)
-    if count < rows.shape[1]:
+    if count < FEWEST_ATOMS:
         return cosines(grid.patch).reshape(-1, *grid.patch)
     sample = Block(unit_rows(rows[usable]).astype(np.float32))
     learned = learn(sample, Learning(l1=LEARNING_L1, iterations=ROUNDS, atoms=count), seed)

@@ -11,7 +11,7 @@ import numpy as np
 from sparsecli.core.observer import check_stop
 from sparsecli.imaging.groups import filter_groups, find_groups
 from sparsecli.imaging.plane import Array
-from sparsecli.imaging.smooth_fill import gradient_energy, smooth_fill
+from sparsecli.imaging.smooth_fill import gradient_energy
 
 MOMENTUM, OVERSHOOT = 0.7, 1.7
 TAPER, NEARNESS = 2.0, 1.0
@@ -40,8 +40,7 @@ class GroupFill:
 
     def __call__(self, values: Array, known: Array, wanted: Array, sigma: float = 0.0) -> Array:
         """A `Filler`. Longer runs gain nothing, so the best effort is the mean of two unlike ones."""
-        start, schedules = smooth_fill(values, known), EFFORTS[self.effort]
-        return np.mean([_run(start, ~known & wanted, sigma, schedule) for schedule in schedules], axis=0)
+        return np.mean([_run(values, ~known & wanted, sigma, each) for each in EFFORTS[self.effort]], axis=0)
 
 
 def _run(image: Array, free: Array, sigma: float, schedule: Schedule) -> Array:

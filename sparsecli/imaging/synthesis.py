@@ -40,16 +40,18 @@ def _at_scale(
     image: Array, hole: Array, level: int, random: np.random.Generator
 ) -> tuple[Array, Array | None]:
     """The filled image, and the offset to each patch's source if there were patches to copy."""
-    if not (usable := _usable(hole)).any():
-        return smooth_fill(image, ~hole[None]), None
-    depth, coarse_offsets = ndimage.distance_transform_cdt(hole), None
-    if depth.max() > COARSEST_DEPTH:
+    usable, depth, coarse_offsets = _usable(hole), ndimage.distance_transform_cdt(hole), None
+    if is_deep := depth.max() > COARSEST_DEPTH:
         coarse, share = reduced(image, ~hole[None])
         is_blank = share[0] < (1 if (share == 1).any() else 0.25)
         coarse, coarse_offsets = _at_scale(coarse, is_blank, level + 1, random)
         image = np.where(hole, enlarged(coarse, hole.shape), image)
     else:
+        image = smooth_fill(image, ~hole[None])
+    if not (is_deep and usable.any()):
         image = GroupFill("fast")(image, ~hole[None], hole)
+    if not usable.any():
+        return image, None
     rows, columns = (grid_line(length, SIDE, STEP) for length in hole.shape)
     wanted = np.ascontiguousarray(window_sums(hole, np.ones(SIDE))[np.ix_(rows, columns)])
     canvas = Canvas(image, hole, usable, wanted, _starts(coarse_offsets, rows, columns, usable, random))
