@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Callable
 from functools import reduce
+from itertools import product
 from math import isqrt, prod
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, unit_rows
+from sparsecli.core.arrays import Array, row_norms, unit_rows
 from sparsecli.core.memory import require_memory
+from sparsecli.core.parallel import spans
 from sparsecli.errors import UsageError
 
 SAME_DIRECTION = 1 - 1e-9
+NEAR_COPY = 0.99
 
 
 def basis_shape(width: int, patch_shape: tuple[int, ...] | None, patch_size: int | None) -> tuple[int, ...]:
@@ -31,27 +34,92 @@ def basis_shape(width: int, patch_shape: tuple[int, ...] | None, patch_size: int
 
 def built_in_atoms(names: str, shape: tuple[int, ...]) -> tuple[Array, list[str]]:
     """The families joined by `+`, without repeated atoms, and each atom's name, such as `haar:17`."""
-    families = list(dict.fromkeys(names.split("+")))
+    families = list(dict.fromkeys(part for name in names.split("+") for part in PRESETS.get(name, [name])))
     makers = [_family(name) for name in families]
-    size = 8 * (len(families) * prod(shape)) ** 2
-    require_memory(3 * size, f"{names}: for {prod(shape):,} features it", "cut the signals shorter")
-    parts = [np.kron(make(shape[:2]), cosines((shape[2],))) for make in makers]
-    labels = [f"{name}:{n}" for name, part in zip(families, parts, strict=True) for n in range(len(part))]
-    atoms = unit_rows(np.concatenate(parts))
+    count = sum(REDUNDANCY.get(name, 1) for name in families) * prod(shape)
+    subject = f"{names}: for {prod(shape):,} features it"
+    require_memory(32 * count * prod(shape), subject, "name fewer families, or cut the signals shorter")
+    parts = [unit_rows(make(shape[:2])) for make in makers]
+    atoms, colours = np.concatenate(parts), shape[2]
     kept = np.arange(len(atoms)) if families == ["dct"] else distinct_rows(atoms)
-    return atoms[kept], [labels[row] for row in kept]
+    origins = [(name, n) for name, part in zip(families, parts, strict=True) for n in range(len(part))]
+    labels = [f"{origins[row][0]}:{origins[row][1] * colours + n}" for row in kept for n in range(colours)]
+    return np.kron(atoms[kept], cosines((colours,))), labels
 
 
-def distinct_rows(atoms: Array) -> Array:
-    """Of unit atoms, those that are neither zero nor an earlier one again, up to sign."""
-    repeated = np.triu(np.abs(atoms @ atoms.T) > SAME_DIRECTION, 1).any(axis=0)
-    return np.flatnonzero(~repeated & atoms.any(axis=1))
+def distinct_rows(atoms: Array, limit: float = SAME_DIRECTION) -> Array:
+    """Of unit atoms, those that are not zero and correlate with no earlier one by more than `limit`."""
+    return np.flatnonzero((earlier_coherences(atoms) <= limit) & atoms.any(axis=1))
+
+
+def earlier_coherences(atoms: Array) -> Array:
+    """Each atom's largest correlation, up to sign, with any before it."""
+    coherences = []
+    for low, high in spans(len(atoms), atoms.size, len(atoms)):
+        products = np.abs(atoms[low:high] @ atoms[:high].T)
+        products[:, low:] = np.tril(products[:, low:], -1)
+        coherences.append(products.max(axis=1))
+    return np.concatenate(coherences)
 
 
 def cosines(sides: tuple[int, ...]) -> Array:
     """The orthonormal DCT-II basis."""
     lines = [np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side) for side in sides]
     return unit_rows(reduce(np.kron, lines))
+
+
+def overcomplete_cosines(sides: tuple[int, ...]) -> Array:
+    """Twice the DCT's frequencies along each side, centred."""
+    lines = []
+    for side in sides:
+        waves = np.cos(np.pi * np.outer(np.arange(1, 2 * side), np.arange(side) + 0.5) / (2 * side))
+        lines.append(np.concatenate([np.ones((1, side)), waves - waves.mean(axis=1, keepdims=True)]))
+    return _varied(reduce(np.kron, lines))
+
+
+def gabor(sides: tuple[int, ...]) -> Array:
+    """Waves under Gaussian windows on a grid, at every octave of size that fits."""
+    atoms = []
+    for octave in range(max(1, (max(sides) // 4).bit_length() - 1)):
+        size = 2**octave
+        frequencies = np.array([0.08, 0.15, 0.23, 0.32]) / size
+        if min(sides) == 1:  # a line can afford all frequencies under every window
+            frequencies = np.arange(0.08 / size, 0.5, 0.08 / size)
+        counts = [-(-side // (3 * size)) for side in sides]
+        for centre in product(*(3 * size * (np.arange(count) - (count - 1) / 2) for count in counts)):
+            places = _places(sides) - centre
+            window = np.exp(-np.square(places).sum(axis=1) / (2 * (2.2 * size) ** 2))
+            phases = 2 * np.pi * frequencies[:, None, None] * (_directions(sides, 8) @ places.T)
+            atoms.append((window * np.array([np.cos(phases), np.sin(phases)])).reshape(-1, len(places)))
+    return _varied(np.concatenate(atoms))
+
+
+def edges(sides: tuple[int, ...]) -> Array:
+    """Straight steps and lines, sharp and soft, at every offset."""
+    across = _directions(sides, 2 * min(sides)) @ _places(sides).T
+    distances = across[:, None] - (np.arange(max(sides) + 1) - max(sides) / 2)[:, None]
+    steps = [np.tanh(distances / width) for width in (0.6, 1.5)]
+    lines = [np.exp(-np.square((distances - 0.5) / width)) for width in (0.9, 1.8)]
+    return _varied(np.reshape([*steps, *lines], (-1, prod(sides))))
+
+
+def _places(sides: tuple[int, ...]) -> Array:
+    """Each pixel's coordinates from the middle."""
+    return np.indices(sides).reshape(len(sides), -1).T - (np.array(sides) - 1) / 2
+
+
+def _directions(sides: tuple[int, ...], count: int) -> Array:
+    if min(sides) == 1:
+        return np.eye(2)[[np.argmax(sides)]]
+    angles = np.pi * np.arange(count) / count
+    return np.column_stack([np.sin(angles), np.cos(angles)])
+
+
+def _varied(atoms: Array) -> Array:
+    """The constant atom, and then these, centred, without flat ones and near copies."""
+    centred = atoms - atoms.mean(axis=1, keepdims=True)
+    atoms = unit_rows(np.concatenate([np.ones((1, atoms.shape[1])), centred[row_norms(centred) > 0.01]]))
+    return atoms[distinct_rows(atoms, NEAR_COPY)]
 
 
 def wavelets(name: str, sides: tuple[int, ...]) -> Array:
@@ -76,9 +144,16 @@ def _family(name: str) -> Callable[[tuple[int, ...]], Array]:
     if name in pywt.wavelist(kind="discrete") and pywt.Wavelet(name).orthogonal:
         return lambda sides: wavelets(name, sides)
     raise UsageError(
-        f"{name}: is no file and no built-in family; those are {', '.join(FAMILIES)} "
+        f"{name}: is no file and no built-in family; those are {', '.join([*FAMILIES, *PRESETS])} "
         "and the orthogonal wavelets, such as haar, db4, sym4 and coif1"
     )
 
 
-FAMILIES: dict[str, Callable[[tuple[int, ...]], Array]] = {"dct": cosines}
+FAMILIES: dict[str, Callable[[tuple[int, ...]], Array]] = {
+    "dct": cosines,
+    "odct": overcomplete_cosines,
+    "gabor": gabor,
+    "edges": edges,
+}
+REDUNDANCY = {"odct": 4, "gabor": 24, "edges": 9}  # roughly the most atoms a feature
+PRESETS = {"rich": ["dct", "haar", "db4", "coif1", "gabor", "edges", "odct"]}

@@ -110,6 +110,10 @@ class Selecting(Options):
             check_average(self.average_sparsity, self.sparsity, atoms, width)
         return replace(self, atoms=atoms, sparsity=sparsity and min(sparsity, room))
 
+    def capacity(self, width: int) -> int:
+        """The most atoms in one support."""
+        return min(self.sparsity or self.atoms or width, width)
+
     def coding(self) -> Coding:
         return Coding(sparsity=self.sparsity, average_sparsity=self.average_sparsity)
 

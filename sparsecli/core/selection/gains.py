@@ -1,0 +1,73 @@
+"""The gains of replacing an atom in a support. kernels/replacement.pyx has the formulas and the shapes."""
+
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.kernels import kernel
+from sparsecli.core.selection.ground import Ground
+
+MOVES = 3
+
+
+@dataclass(frozen=True)
+class Gains:
+    """For supports within `chosen`, whose correlations with the whole ground set are `gram`."""
+
+    ground: Ground
+    chosen: Array
+    gram: Array
+    curvature: float = 0.0  # zero for exact gains
+
+    @property
+    def _kernel(self) -> ModuleType:
+        return kernel("replacement", self.gram.dtype)
+
+    def totals(self, signals: Array, supports: Array, former: Array | None = None) -> Array:
+        return self._kernel.total_gains(self, signals, supports, former)
+
+    def exchanges(self, signals: Array, supports: Array) -> Array:
+        return self._kernel.exchange_gains(self, signals, supports)
+
+    def moved(self, signals: Array, supports: Array) -> Array:
+        """The supports after each has had the offer of the atom chosen last."""
+        supports = supports.copy()
+        self._kernel.move(self, signals, supports, len(self.chosen) - 1)
+        return supports
+
+    def replayed(self, signals: Array, capacity: int) -> tuple[Array, Array]:
+        """Offer the chosen atoms in turn to empty supports: how all gains change, and the supports."""
+        supports = empty_supports(len(signals), capacity)
+        return self._kernel.replay(self, signals, supports), supports
+
+    def among_chosen(self) -> "Gains":
+        """Exact gains, with the chosen atoms as the whole ground set."""
+        ground, slots = self.ground.subset(self.chosen), np.arange(len(self.chosen), dtype=np.int32)
+        return Gains(ground, slots, ground.padded(self.gram[:, self.chosen]))
+
+    def improved(self, signals: Array, supports: Array) -> Array:
+        """The supports after a few best moves. For the gains that `among_chosen` returns."""
+        supports = supports.copy()
+        self._kernel.improve(self, signals, supports, MOVES)
+        return supports
+
+    def refit(self, signals: Array, supports: Array) -> tuple[Array, Array]:
+        """The residuals and the weights."""
+        residuals, weights = self._kernel.refit(self, signals, supports)
+        return residuals, weights
+
+    def errors(self, signals: Array, supports: Array) -> Array:
+        residuals = self.refit(signals, supports)[0]
+        return np.einsum("ijk,ijk->i", residuals, residuals)
+
+
+def empty_supports(count: int, capacity: int) -> Array:
+    return np.full((count, capacity), -1, np.int32)
+
+
+def without(supports: Array, dropped: Array) -> Array:
+    """The supports with the marked places taken out, and the gaps closed."""
+    order = np.argsort(dropped, axis=1, kind="stable")
+    return np.take_along_axis(np.where(dropped, np.int32(-1), supports), order, axis=1)

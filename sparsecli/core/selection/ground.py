@@ -1,0 +1,104 @@
+"""The atoms to choose from, and the rules on which of them go together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.bases import earlier_coherences
+from sparsecli.core.coding.packed import PackedAtoms
+from sparsecli.core.kernels import aligned_zeros
+from sparsecli.errors import UsageError
+
+PADDING = 64  # atoms: whole groups of vectors on every tier
+NO_QUOTA = 2**30
+
+
+class Ground:
+    """Distinct unit atoms. `families` numbers each atom's family, and `quotas` gives that family's quota.
+
+    No two chosen atoms may correlate by more than `max_coherence`; a cap that `yields` does so to go on.
+    """
+
+    def __init__(
+        self,
+        atoms: Array,
+        families: Array | None = None,
+        quotas: Array | None = None,
+        max_coherence: float = 1.0,
+        yields: bool = False,
+    ) -> None:
+        self.atoms, self.families, self.quotas = atoms, families, quotas
+        self.max_coherence, self.yields = max_coherence, yields
+        self._near: dict[int, Array] = {}
+
+    def __reduce__(self) -> tuple[type, Any]:
+        return type(self), (self.atoms, self.families, self.quotas, self.max_coherence, self.yields)
+
+    def __len__(self) -> int:
+        return len(self.atoms)
+
+    @cached_property
+    def packed(self) -> PackedAtoms:
+        return PackedAtoms(self.atoms, np.ones(len(self)), self.atoms.dtype)
+
+    @cached_property
+    def padded_families(self) -> Array:
+        return self.padded(self.families)
+
+    @cached_property
+    def coherence(self) -> float:
+        return float(earlier_coherences(self.atoms).max())
+
+    @property
+    def room(self) -> int:
+        """How many atoms the quotas let one signal use."""
+        if self.families is None or self.quotas is None:
+            return len(self)
+        _, firsts, sizes = np.unique(self.families, return_index=True, return_counts=True)
+        return int(np.minimum(sizes, self.quotas[firsts]).sum())
+
+    def padded(self, values: Any) -> Array:
+        """Values for each atom along the last axis, as the kernel reads them."""
+        wider = aligned_zeros((*values.shape[:-1], len(self) + -len(self) % PADDING), self.atoms.dtype)
+        wider[..., : len(self)] = values
+        return wider
+
+    def gram(self, chosen: Array | int) -> Array:
+        return self.padded(self.atoms[chosen] @ self.atoms.T)
+
+    def subset(self, rows: Array) -> "Ground":
+        labels = [None if each is None else each[rows] for each in (self.families, self.quotas)]
+        return Ground(self.atoms[rows], labels[0], labels[1], self.max_coherence, self.yields)
+
+    def near(self, atom: int) -> Array:
+        """The atoms that may not be chosen along with this one, itself among them."""
+        if atom not in self._near:
+            is_near = np.zeros(len(self), bool)
+            if self.max_coherence < 1:
+                is_near = np.abs(self.atoms @ self.atoms[atom]) > self.max_coherence + 1e-6
+            is_near[atom] = True
+            self._near[atom] = np.flatnonzero(is_near)
+        return self._near[atom]
+
+    def conflicts(self, chosen: Array) -> Array:
+        """For each atom, how many of those chosen rule it out."""
+        return np.bincount(np.concatenate([chosen[:0], *map(self.near, chosen)]), minlength=len(self))
+
+    def openings(self, chosen: Array) -> Iterator[Array]:
+        """Masks of the atoms that may come next; the second is for when none in the first helps."""
+        yield self.conflicts(chosen) == 0
+        if self.yields:
+            yield np.bincount(chosen, minlength=len(self)) == 0
+
+
+def family_quotas(names: Sequence[str], quotas: Mapping[str, int]) -> tuple[Array, Array]:
+    """Each atom's family and its quota. The family is what stands before the colon in its name."""
+    known, families = np.unique([name.rpartition(":")[0] or name for name in names], return_inverse=True)
+    if unknown := sorted(set(quotas) - set(known)):
+        raise UsageError(
+            f"--quotas: the ground set has no family {unknown[0]!r}; it has {', '.join(known[:20])}"
+        )
+    return families, np.array([quotas.get(name, NO_QUOTA) for name in known], np.int32)[families]

@@ -1,0 +1,67 @@
+"""Exchanging a chosen atom for another one, for as long as that lowers the error."""
+
+from functools import partial
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.iteration import Iteration, State
+from sparsecli.core.parallel import Span, map_blocks
+from sparsecli.core.selection.gains import Gains, without
+from sparsecli.core.selection.sample import Sample
+from sparsecli.core.selection.selector import Selector
+
+TOLERANCE = 1e-4  # of the error
+
+
+class Polish(Iteration):
+    """A step lets the signals make their best moves among the chosen atoms, then makes the best exchange."""
+
+    label = "Polishing"
+
+    def __init__(self, selector: Selector, selected: State) -> None:
+        self.selector, self.selected = selector, selected
+
+    def start(self) -> State:
+        return {
+            **{name: self.selected[name].copy() for name in ("chosen", "supports")},
+            "is_done": np.array(False),
+        }
+
+    def step(self, state: State, number: int) -> float:
+        selector, chosen, supports = self.selector, state["chosen"], state["supports"]
+        ground = selector.ground
+        gains = Gains(ground, chosen, ground.gram(chosen))
+        items = [(span, supports[slice(*span)]) for span in selector.spans]
+        answers = map_blocks(partial(_survey, selector.sample, gains, gains.among_chosen()), items)
+        table, error = np.zeros((len(chosen), len(ground))), 0.0
+        for span, (improved, errors, exchanges) in zip(selector.spans, answers, strict=True):
+            supports[slice(*span)] = improved
+            table += exchanges
+            error += errors
+        conflicts = np.tile(ground.conflicts(chosen), (len(chosen), 1))
+        for slot, atom in enumerate(chosen):
+            conflicts[slot, ground.near(atom)] -= 1
+        table[conflicts > 0] = table[:, chosen] = 0
+        slot, atom = divmod(int(table.argmax()), len(ground))
+        state["is_done"] = np.array(table[slot, atom] <= max(TOLERANCE * error, selector.negligible))
+        if not state["is_done"]:
+            state["chosen"] = np.append(np.delete(chosen, slot), atom).astype(np.int32)
+            rest = without(supports, supports == slot)
+            state["supports"] = rest - (rest > slot)
+        return selector.sample.objective(error)
+
+    def settled(self, state: State, history: list[float]) -> bool:
+        return bool(state["is_done"])
+
+
+def _survey(
+    sample: Sample, gains: Gains, inner: Gains, item: tuple[Span, Array]
+) -> tuple[Array, float, Array]:
+    signals = sample.blocks(item[0])
+    supports = inner.improved(signals, item[1])
+    return (
+        supports,
+        float(inner.errors(signals, supports).sum(dtype=float)),
+        gains.exchanges(signals, supports),
+    )
