@@ -14,8 +14,10 @@ from sparsecli.core.parallel import working
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
 from sparsecli.core.source import ArraySource, Source
+from sparsecli.core.windows import windowed
 from sparsecli.errors import InputError
 from sparsecli.settings.options import Options, check_keywords
+from sparsecli.settings.recordings import Windowing
 from sparsecli.settings.running import Running
 from sparsecli.settings.signals import Preparing
 
@@ -26,7 +28,7 @@ AtomsLike: TypeAlias = ArrayLike | Result | str
 @contextmanager
 def job(options: Mapping[str, Any], *groups: type[Options]) -> Iterator[Running]:
     """Refuse keywords that are in none of the groups, and set up the workers."""
-    check_keywords(options, Running, *groups)
+    check_keywords(options, Running, *groups, *[Windowing] * (Preparing in groups))
     running = Running.pick(options)
     with working(running.threads, running.scheduler):
         yield running
@@ -42,10 +44,16 @@ def as_source(signals: SignalsLike, name: str = "signals") -> Source:
     return signals if isinstance(signals, Source) else ArraySource(signals, name)
 
 
-def as_signals(signals: SignalsLike, options: Mapping[str, Any], atoms: AtomsLike | None = None) -> Signals:
-    """Preprocessed as the options say, and else as the signals that `atoms` came from were."""
-    stored = atoms.settings if isinstance(atoms, Result) else None
-    return Signals(as_source(signals), Preparing.pick(options), stored)
+def as_signals(
+    signals: SignalsLike, options: Mapping[str, Any], atoms: AtomsLike | None = None, sampled: bool = False
+) -> Signals:
+    """Preprocessed as the options say, and else as the signals that `atoms` came from were.
+
+    A recording is cut into windows: at every sample if they will be `sampled`.
+    """
+    dictionary = atoms if isinstance(atoms, Result) else None
+    source = windowed(as_source(signals), options, dictionary, sampled)
+    return Signals(source, Preparing.pick(options), None if dictionary is None else dictionary.settings)
 
 
 def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = None) -> Result:

@@ -11,20 +11,24 @@ from sparsecli.core.arrays import Array, dense
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
 from sparsecli.core.signals import Signals, restore
-from sparsecli.core.source import ArraySource, Source
-from sparsecli.errors import InputError
+from sparsecli.core.source import ArraySource, JoinedSource, Source
+from sparsecli.core.windows import rebuilt_recordings
+from sparsecli.errors import InputError, warn
 from sparsecli.settings.signals import Preparing
 
 
 def decode(codes: Result | SignalsLike, atoms: Array | None = None, **options: Any) -> Array:
-    """The signals that a result stands for, with its preprocessing undone; or else `codes @ atoms`."""
+    """The signals that a result stands for, with its preprocessing undone; or else `codes @ atoms`.
+
+    Windows are added back together into their recordings, which come end to end as time × channel.
+    """
     with job(options):
         if not isinstance(codes, Result):
             if atoms is None:
                 raise InputError("codes: a bare matrix needs its atoms; pass them, or pass the whole result")
             source = as_source(codes, "codes")
             codes = Result("codes", {}, {"codes": source.read(0, source.count), "atoms": atoms}, name="codes")
-        return decoding(Decoded(codes)).collect()["signals"]
+        return decoding(reassembled(codes, Decoded(codes))).collect()["signals"]
 
 
 class Decoded(Source):
@@ -62,7 +66,15 @@ class Decoded(Source):
         return restore(values, means, scales, self._log1p)
 
 
-def decoding(decoded: Decoded) -> Stream:
+def reassembled(result: Result, decoded: Decoded) -> Source:
+    """The recordings end to end if the signals are all their windows, and else the signals."""
+    recordings = rebuilt_recordings(result, decoded)
+    if not recordings and "recordings/lengths" in result:
+        warn(f"{result.name}: its stride left gaps between the windows, so they are not added together")
+    return JoinedSource(recordings) if recordings else decoded
+
+
+def decoding(decoded: Source) -> Stream:
     signals = Signals(decoded, Preparing())
     summary = {"signals": decoded.count, "features": decoded.width}
     head = Result("signals", settings_of(signals), labels_of(decoded), summary)

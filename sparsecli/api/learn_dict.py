@@ -6,6 +6,7 @@ from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_si
 from sparsecli.api.learn_coupled import learn_coupled
 from sparsecli.core.coding.coder import Status, code_block, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, penalty_advice
+from sparsecli.core.detection.training import detector_arrays
 from sparsecli.core.iteration import random_for
 from sparsecli.core.learning.loop import Learned, learn
 from sparsecli.core.memory import require_memory
@@ -33,7 +34,10 @@ def learn_dict(
     with job(options, Learning, Preparing) as running:
         learning = Learning.pick(options).with_method(has_base=base is not None)
         prepared = as_signals(
-            signals, {"center": False, **options} if learning.nonnegative_atoms else options, init
+            signals,
+            {"center": False, **options} if learning.nonnegative_atoms else options,
+            init,
+            sampled=True,
         )
         initial = None if init is None else as_dictionary(init, prepared).atoms
         base = DEFAULT_BASE if base is None and learning.method == "sparse-ksvd" else base
@@ -44,6 +48,7 @@ def learn_dict(
             prepared, **{**vars(learned.learning), "coder": learned.coding.given()}, seed=running.seed
         )
         arrays = {**learned.arrays, "history": learned.history, **labels_of(prepared, per_signal=False)}
+        arrays |= detector_arrays(sample, prepared, learned, learning, running.seed)
         return Result("dictionary", settings, arrays, {"signals": len(sample), **_summary(learned)})
 
 

@@ -1,12 +1,13 @@
-"""Cutting images into signals."""
+"""Cutting images and recordings into signals."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import job
+from sparsecli.api.arguments import as_source, job
 from sparsecli.api.pictures import ArrayImage
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import random_for
@@ -14,7 +15,9 @@ from sparsecli.core.parallel import Span, spans
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
 from sparsecli.core.signals import SCAN_WORK, Signals
 from sparsecli.core.source import Source
+from sparsecli.core.windows import WindowSource, as_recording
 from sparsecli.imaging.patch_source import PatchSource, choose_patch_shape
+from sparsecli.settings.recordings import Windowing
 from sparsecli.settings.running import Running
 from sparsecli.settings.signals import Patching, Preparing, Sampling
 
@@ -23,17 +26,24 @@ def patches(image: ArrayLike, *more: ArrayLike, **options: Any) -> Result:
     """The centred patches of the images as `signals`, with their `means`. Integers are scaled to [0, 1].
 
     The result can be given to `learn_dict` and `encode`. The options are those of `sparsecli patches`.
+    With `window` the arrays are recordings, time × channel, and their values are used as they are.
     """
-    with job(options, Patching, Sampling, Preparing):
-        patching, takes_nan = Patching.pick(options), bool(options.get("missing"))
-        arrays = [
-            ArrayImage(each, f"image {number}", takes_nan) for number, each in enumerate([image, *more])
-        ]
-        stacks = [array.stack for array in arrays]
-        shape = choose_patch_shape(stacks, patching)
-        stride = patching.stride or (1 if options.get("count") else shape[0])
-        dtype = np.float64 if any(array.values.dtype == np.float64 for array in arrays) else np.float32
-        return cutting(PatchSource(stacks, shape, stride, dtype), options).collect()
+    with job(options, *([] if options.get("window") else [Patching]), Sampling, Preparing):
+        if size := Windowing.pick(options).window:
+            given = [as_source(each, f"recording {number}") for number, each in enumerate([image, *more])]
+            stride = options.get("stride") or (1 if options.get("count") else size)
+            return cutting(WindowSource(list(map(as_recording, given)), size, stride), options).collect()
+        return cutting(image_patches([image, *more], options), options).collect()
+
+
+def image_patches(images: Sequence[Any], options: Mapping[str, Any]) -> PatchSource:
+    patching, takes_nan = Patching.pick(options), bool(options.get("missing"))
+    arrays = [ArrayImage(each, f"image {number}", takes_nan) for number, each in enumerate(images)]
+    stacks = [array.stack for array in arrays]
+    shape = choose_patch_shape(stacks, patching)
+    stride = patching.stride or (1 if options.get("count") else shape[0])
+    dtype = np.float64 if any(array.values.dtype == np.float64 for array in arrays) else np.float32
+    return PatchSource(stacks, shape, stride, dtype)
 
 
 def cutting(source: Source, options: dict[str, Any]) -> Stream:
@@ -45,9 +55,10 @@ def cutting(source: Source, options: dict[str, Any]) -> Stream:
     rows = signals.sample_rows(count, random_for(seed)) if count and count < signals.count else None
     total = signals.count if rows is None else len(rows)
     settings = settings_of(signals, count=count, seed=seed if count else None)
-    head = Result(
-        "patches", settings, labels_of(signals, rows is None), {"signals": total, "features": signals.width}
-    )
+    labels = labels_of(signals, rows is None)
+    if rows is not None and isinstance(source, WindowSource):
+        labels |= source.origins(rows)
+    head = Result("patches", settings, labels, {"signals": total, "features": signals.width})
     pieces = spans(total, SCAN_WORK * signals.width, signals.width)
     return Stream(head, pieces, partial(_cut_block, signals, rows), "Cutting")
 

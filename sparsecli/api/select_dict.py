@@ -33,7 +33,9 @@ def select_dict(
     if isinstance(quotas := options.get("quotas"), Mapping):
         options["quotas"] = ",".join(f"{family}={quota}" for family, quota in quotas.items()) or None
     with job(options, Selecting, Preparing) as running:
-        selecting, prepared = Selecting.pick(options).with_method(), as_signals(signals, options, ground_set)
+        selecting = Selecting.pick(options).with_method()
+        is_sampled = not options.get("online") and options.get("block_size", 1) == 1
+        prepared = as_signals(signals, options, ground_set, is_sampled)
         given = as_dictionary(ground_set, prepared, Patching(patch_size=patch_size).patch_size)
         ground, names = _ground(given, selecting, ground_set if isinstance(ground_set, str) else None)
         selecting = selecting.resolved(len(ground), prepared.width, ground.room)

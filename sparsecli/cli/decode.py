@@ -12,15 +12,18 @@ HDF5_SUFFIXES = (".h5", ".hdf5")
 
 @command(example="sparsecli decode codes.h5 -o rebuilt.png\nsparsecli decode codes.h5 -o signals.h5")
 @result_argument
-@click.option("-o", "--output", required=True, metavar="PATH", help="A matrix file, an image, or a folder.")
-@click.option("--format", metavar="NAME", help="Write a folder's images in this format, such as png.")
+@click.option(
+    "-o", "--output", required=True, metavar="PATH", help="A matrix, image or WAV file, or a folder."
+)
+@click.option("--format", metavar="NAME", help="Write a folder's files in this format, such as png or csv.")
 def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[str, Any]:
-    """Rebuild signals or images from their codes.
+    """Rebuild signals, images or recordings from their codes.
 
     A name ending in .h5 gets /signals, and /pixels too if they came from one image; .npy, .csv, .mat and
-    .mtx get the matrix. Any other name is an image, or a folder for several.
+    .mtx get the matrix. Any other name is an image, or a folder for several. Windows are added back
+    together: into a time × channel matrix, a .wav file of the kind it was, or a folder for several.
     """
-    from sparsecli.api.decode import Decoded, decoding
+    from sparsecli.api.decode import Decoded, decoding, reassembled
     from sparsecli.cli.delivery import deliver
     from sparsecli.io.export import WRITERS, export_matrix
     from sparsecli.io.outputs import check_output
@@ -32,15 +35,22 @@ def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[
     if not is_folder and target.suffix.lower() in (*HDF5_SUFFIXES, *WRITERS):
         if format is not None:
             raise UsageError(f"--format: applies to a folder of images, not to {output}; drop it")
+        matrix = reassembled(result, decoded)
         if target.suffix.lower() in HDF5_SUFFIXES:
             return deliver(
-                target, [file], lambda: decoding(decoded), lambda h5: _add_pixels(h5, result, decoded)
+                target, [file], lambda: decoding(matrix), lambda h5: _add_pixels(h5, result, decoded)
             )
         check_output(target, [file])
-        export_matrix(decoded, target, "signals")
-        return summary
+        export_matrix(matrix, target, "signals")
+        return {"signals": matrix.count, "features": matrix.width}
+    if "recordings/lengths" in result:
+        from sparsecli.io.results.recordings import write_recordings
+
+        return {**summary, "recordings": write_recordings(result, decoded, target, is_folder, format)}
     if "images/names" not in result:
-        raise InputError(f"{file}: does not hold the patches of whole images; decode it to .h5, .npy or .csv")
+        raise InputError(
+            f"{file}: does not hold the pieces of whole images or recordings; decode it to .h5, .npy or .csv"
+        )
     from sparsecli.io.results.images import write_images
 
     return {**summary, "images": write_images(result, decoded, target, is_folder, format)}

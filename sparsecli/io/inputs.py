@@ -11,8 +11,10 @@ from sparsecli.core.memory import require_memory
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
 from sparsecli.core.source import JoinedSource, Source
+from sparsecli.core.windows import holds_recording
 from sparsecli.errors import InputError, UsageError
 from sparsecli.io.matrices import is_matrix_folder, list_matrices, open_matrix
+from sparsecli.io.recordings import find_recordings, is_sound, open_windows
 from sparsecli.io.results.reading import is_result, read_result
 from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Cutting, Preparing, Reading
@@ -21,6 +23,8 @@ MATRIX_SUFFIXES = (".h5", ".hdf5", ".h5ad", ".npy", ".mat", ".mtx", ".gz", ".csv
 OPTIONS_OF = {
     "matrix": ("dataset", "signals_in", "feature_names"),
     "images": ("patch_size", "stride", "per_channel", "max_pixels"),
+    "recordings": ("window", "stride", "dataset", "signals_in", "feature_names"),
+    "sound": ("window", "stride"),
 }
 
 
@@ -42,6 +46,8 @@ class Inputs:
         """Every file that is read."""
         if self.medium == "images":
             return [image.path for image in self._images]
+        if self.medium != "matrix":
+            return [recording.path for recording in find_recordings(self.paths)]
         return [file for path in self.paths for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
 
     @property
@@ -54,13 +60,18 @@ class Inputs:
         self, atoms: Result | str | None = None, sampled: bool = False, whole_images: bool = False
     ) -> Source:
         """Cut to suit `atoms`. Signals that will be `sampled` are cut at every position."""
+        dictionary, medium = atoms if isinstance(atoms, Result) else None, self.medium
+        matrices = self._open_matrices() if medium == "matrix" else None
+        if matrices is not None and holds_recording(matrices, self.cutting.window, dictionary):
+            medium = "recordings"
         for name in {**self.reading.given(), **self.cutting.given()}:
-            shapes_bases = name == "patch_size" and isinstance(atoms, str)
-            if name not in OPTIONS_OF[self.medium] and not shapes_bases:
+            shapes_bases = name == "patch_size" and isinstance(atoms, str) and medium == "matrix"
+            if name not in OPTIONS_OF[medium] and not shapes_bases:
                 raise UsageError(f"{flag(name)}: does not apply to {self.paths[0]}; drop it")
-        dictionary = atoms if isinstance(atoms, Result) else None
-        if self.medium == "matrix":
-            return self._open_matrices()
+        if medium in ("recordings", "sound"):
+            return open_windows(find_recordings(self.paths), self.cutting, self.reading, dictionary, sampled)
+        if matrices is not None:
+            return matrices
         from sparsecli.io.patches import open_patches
 
         takes_nan = bool(self.options.get("missing"))
@@ -91,15 +102,29 @@ class Inputs:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder; check the path")
         if path.is_dir():
-            return "matrix" if is_matrix_folder(path) else "images"
+            return "matrix" if is_matrix_folder(path) else self._medium_in(path)
+        if is_sound(path):
+            return "sound"
         if path.suffix.lower() not in MATRIX_SUFFIXES:
             from sparsecli.io.images import is_image
 
             return "images" if is_image(path) else "matrix"
+        if self.cutting.window:
+            return "recordings"
         is_picture = self.reading.dataset is None and [entry.name for entry in list_matrices(path)] == [
             "pixels"
         ]
         return "images" if is_picture and (self.cutting.given() or is_result(path)) else "matrix"
+
+    def _medium_in(self, folder: Path) -> str:
+        from sparsecli.io.images import find_images
+
+        if not self.cutting.window and find_images([folder], None):
+            return "images"
+        found = find_recordings([folder])
+        if not found and self.cutting.window:
+            raise InputError(f"{folder}: no usable signals: the folder holds no WAV files or matrices")
+        return "images" if not found else "sound" if is_sound(found[0].path) else "recordings"
 
 
 def open_dictionary(name: str) -> Result | str:

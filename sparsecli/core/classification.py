@@ -1,0 +1,98 @@
+"""Classifying a signal by the class whose examples do most to rebuild it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg, sparse
+
+from sparsecli.core.arrays import Array, Matrix, dense, row_norms
+from sparsecli.core.coding.coder import Status, make_coder
+from sparsecli.core.signals import Block
+from sparsecli.settings.classification import Classifying
+from sparsecli.settings.coding import Coding
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    classes: Array  # by number
+    residuals: Array  # signals × classes
+    confidence: Array  # 1 − least residual / next least: 0 for a tie, and 1 for a perfect fit by one class
+    unconverged: int
+
+
+class Classifier(ABC):
+    """`examples` are of unit length, and `starts` bounds the rows of each class among them."""
+
+    work: float  # multiplications for one signal
+
+    def __init__(self, examples: Array, starts: Array, options: Classifying) -> None:
+        self.examples, self.starts = examples, starts
+
+    @abstractmethod
+    def __call__(self, block: Block) -> Verdicts: ...
+
+    def _class_residuals(self, signals: Array, codes: Matrix, known: Array | None = None) -> Array:
+        """‖x − a_c D_c‖ for each class c, from its examples D_c and their weights a_c alone."""
+        residuals = np.repeat(row_norms(signals)[:, None], len(self.starts) - 1, axis=1)
+        columns = codes if isinstance(codes, np.ndarray) else sparse.csc_array(codes)
+        for number, (low, high) in enumerate(pairwise(self.starts)):
+            weights = columns[:, low:high]
+            users = slice(None) if isinstance(weights, np.ndarray) else np.unique(weights.indices)
+            errors = weights[users] @ self.examples[low:high]
+            errors -= signals[users]
+            residuals[users, number] = row_norms(errors if known is None else errors * known[users])
+        return residuals
+
+    def _verdicts(self, residuals: Array, unconverged: int = 0) -> Verdicts:
+        least, second = np.partition(residuals, 1, axis=1)[:, :2].T
+        confidence = 1 - np.divide(least, second, out=np.ones_like(least), where=least < second)
+        dtype = self.examples.dtype
+        numbers = residuals.argmin(axis=1).astype(np.int32)
+        return Verdicts(numbers, residuals.astype(dtype), confidence.astype(dtype), unconverged)
+
+
+class SparseClassifier(Classifier):
+    """Wright et al.'s SRC: the least residual by class of a sparse code on all the examples.
+
+    With `occlusion` the signal first loses a sparse error, found together with its code.
+    """
+
+    def __init__(self, examples: Array, starts: Array, options: Classifying) -> None:
+        super().__init__(examples, starts, options)
+        error_l1 = options.l1 if options.occlusion else None
+        coding = Coding(
+            l1=options.l1, sparsity=options.sparsity, nonnegative=options.nonnegative, error_l1=error_l1
+        )
+        self.coder = make_coder(examples, coding)
+        self.work = self.coder.work + len(starts) * examples.shape[1]
+
+    def __call__(self, block: Block) -> Verdicts:
+        signals = dense(block.values)
+        coded = self.coder(signals, block.known)
+        if coded.errors is not None:
+            signals = signals - dense(coded.errors)
+        unconverged = int((coded.status == Status.UNCONVERGED).sum())
+        return self._verdicts(self._class_residuals(signals, coded.codes, block.known), unconverged)
+
+
+class CollaborativeClassifier(Classifier):
+    """Zhang et al.'s CRC: a ridge code on all the examples, each class's residual divided by ‖a_c‖."""
+
+    def __init__(self, examples: Array, starts: Array, options: Classifying) -> None:
+        super().__init__(examples, starts, options)
+        is_tall = len(examples) > examples.shape[1]
+        shorter = examples.T.astype(np.float64) if is_tall else examples.astype(np.float64)
+        gram = shorter @ shorter.T
+        gram[np.diag_indices_from(gram)] += max(options.l2 or 0, 1e-12 * len(examples))
+        solved = linalg.cho_solve(linalg.cho_factor(gram, check_finite=False), shorter, check_finite=False)
+        self.projection = (solved if is_tall else solved.T).astype(examples.dtype)
+        self.work = 2 * examples.size + 8 * len(starts) * examples.shape[1]
+
+    def __call__(self, block: Block) -> Verdicts:
+        codes = block.values @ self.projection
+        weights = np.sqrt(np.add.reduceat(np.square(codes, dtype=np.float64), self.starts[:-1], axis=1))
+        least = np.finfo(codes.dtype).eps * weights.max(axis=1, keepdims=True)  # keeps an unused class finite
+        residuals = self._class_residuals(dense(block.values), codes)
+        return self._verdicts(residuals / np.where(least > 0, np.maximum(weights, least), 1))

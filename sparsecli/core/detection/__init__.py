@@ -1,0 +1,1 @@
+"""Finding the signals that a dictionary of normal ones codes badly."""

@@ -1,0 +1,217 @@
+"""Cutting recordings into windows, and adding windows back together.
+
+A recording is a source with a row for each moment and a column for each channel.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sparsecli.core.arrays import Array, dense, stack
+from sparsecli.core.kernels import kernel
+from sparsecli.core.parallel import BLOCK_VALUES
+from sparsecli.core.result import Result
+from sparsecli.core.source import ArraySource, JoinedSource, Source
+from sparsecli.errors import InputError, UsageError
+from sparsecli.settings.recordings import Windowing
+
+STRETCH_VALUES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Those of one recording. The last ends flush, so that no sample is lost."""
+
+    length: int
+    size: int
+    stride: int
+
+    @property
+    def count(self) -> int:
+        return -((self.size - self.length) // self.stride) + 1
+
+    def offsets(self, numbers: Array) -> Array:
+        return np.minimum(numbers * self.stride, self.length - self.size)
+
+    def over(self, start: int, stop: int) -> range:
+        """The windows that hold any of these samples."""
+        last = self.count - 1 if stop > self.length - self.size else (stop - 1) // self.stride
+        return range(max(0, (start - self.size) // self.stride + 1), last + 1)
+
+
+class WindowSource(Source):
+    """A signal holds its moments in order, each with all its channels. Results know a recording by its entry
+    in `names`, and `kinds` says how it was stored.
+    """
+
+    medium = "recordings"
+
+    def __init__(
+        self,
+        recordings: Sequence[Source],
+        size: int,
+        stride: int,
+        names: Sequence[str] | None = None,
+        kinds: Sequence[str] | None = None,
+    ) -> None:
+        for recording in recordings:
+            _check_recording(recording, recordings[0], size)
+        joined = JoinedSource(recordings)
+        self.recordings, self.name, self.dtype = list(recordings), joined.name, joined.dtype
+        self.names, self.kinds = names or [each.name for each in recordings], kinds or [""] * len(recordings)
+        self.channel_names = joined.feature_names
+        self.windows = [Windows(each.count, size, min(stride, each.count)) for each in recordings]
+        self.first_rows = np.cumsum([0, *(windows.count for windows in self.windows)])
+        self.count, self.width = int(self.first_rows[-1]), size * joined.width
+        self.patch_shape, self.recipe = (1, size, joined.width), {"window": size, "stride": stride}
+
+    def read(self, start: int, stop: int) -> Array:
+        return self.take(np.arange(start, min(stop, self.count)))
+
+    def take(self, rows: Array) -> Array:
+        files, offsets = self.places(rows)
+        stretches = offsets // max(1, STRETCH_VALUES // self.recordings[0].width)
+        cuts = np.flatnonzero(np.diff(files) | np.diff(stretches)) + 1
+        return stack(list(map(self._cut, files[np.r_[0, cuts]], np.split(offsets, cuts))))
+
+    def places(self, rows: Array) -> tuple[Array, Array]:
+        """For ascending rows, the number of each one's recording and the sample at which it starts."""
+        first, last = np.searchsorted(self.first_rows, rows[[0, -1]], side="right") - 1
+        groups = np.split(rows, np.searchsorted(rows, self.first_rows[first + 1 : last + 1]))
+        offsets = [
+            self.windows[file].offsets(group - self.first_rows[file])
+            for file, group in enumerate(groups, first)
+        ]
+        return np.repeat(np.arange(first, last + 1, dtype=np.int32), list(map(len, groups))), stack(offsets)
+
+    def origins(self, rows: Array | None = None) -> dict[str, Any]:
+        """Of all the windows, or of some, which cannot be added back together."""
+        files, offsets = self.places(np.arange(self.count) if rows is None else rows)
+        origins = {"files": files, "offsets": offsets, "recordings/names": self.names}
+        if rows is None:
+            origins["recordings/lengths"] = np.array([each.count for each in self.recordings])
+            origins["recordings/kinds"] = self.kinds
+        return origins | ({"recordings/channels": self.channel_names} if self.channel_names else {})
+
+    def locate(self, row: int, column: int) -> str:
+        (file,), (offset,) = self.places(np.array([row]))
+        moment, channel = divmod(column, self.recordings[file].width)
+        return f"{self.recordings[file].name}: sample {offset + moment}, channel {channel} (counting from 0)"
+
+    def _cut(self, file: int, offsets: Array) -> Array:
+        recording, first = self.recordings[file], int(offsets[0])
+        samples = dense(recording.read(first, int(offsets[-1]) + self.windows[file].size))
+        return sliding_window_view(samples.ravel(), self.width)[(offsets - first) * recording.width]
+
+
+class Rebuilt(Source):
+    """A recording whose every sample is the mean of the windows over it: the rows from `first_row` on."""
+
+    def __init__(self, name: str, signals: Source, first_row: int, windows: Windows) -> None:
+        self.name, self.signals, self.first_row, self.windows = name, signals, first_row, windows
+        self.count, self.width, self.dtype = windows.length, signals.width // windows.size, signals.dtype
+
+    def read(self, start: int, stop: int) -> Array:
+        stop, size = min(stop, self.count), self.windows.size
+        numbers = self.windows.over(start, stop)
+        offsets = self.windows.offsets(np.arange(numbers.start, numbers.stop))
+        places, step = offsets - offsets[0], max(1, BLOCK_VALUES // self.signals.width)
+        sums, row = np.zeros((1, (places[-1] + size) * self.width)), self.first_row + numbers.start
+        for done in range(0, len(places), step):
+            lefts = places[done : done + step] * self.width
+            block = np.ascontiguousarray(dense(self.signals.read(row + done, row + done + len(lefts))))
+            kernel("pasting", block.dtype).paste(block[:, None], np.zeros_like(lefts), lefts, sums)
+        changes = np.zeros(places[-1] + size + 1)
+        changes[places] += 1
+        changes[places + size] -= 1
+        wanted = slice(start - offsets[0], stop - offsets[0])
+        return (sums.reshape(-1, self.width)[wanted] / changes.cumsum()[wanted, None]).astype(self.dtype)
+
+
+def rebuilt_recordings(result: Result, signals: Source) -> list[Rebuilt]:
+    """The recordings that `signals`, decoded from `result`, are the windows of; none if they leave gaps."""
+    if "recordings/lengths" not in result:
+        return []
+    names, lengths = result["recordings/names"], np.ravel(result["recordings/lengths"])
+    size, stride = (result.patch_shape or (0, 0))[1], result.settings.get("stride")
+    is_sound = (
+        stride and lengths.dtype.kind in "iu" and len(lengths) == len(names) > 0 < size <= lengths.min()
+    )
+    cuts = (
+        [Windows(length, size, min(stride or 1, length)) for length in lengths.tolist()] if is_sound else []
+    )
+    first_rows = [0, *np.cumsum([windows.count for windows in cuts], dtype=object)]
+    if first_rows[-1] != signals.count:
+        raise InputError(f"{result.name}: is damaged (its windows do not fit its recordings); make it again")
+    if any(windows.offsets(np.array(1)) > size for windows in cuts):
+        return []
+    recordings = [Rebuilt(names[file], signals, first_rows[file], each) for file, each in enumerate(cuts)]
+    for recording in recordings:
+        recording.feature_names = result.get("recordings/channels")
+    return recordings
+
+
+def holds_recording(source: Source, window: int | None, dictionary: Result | None) -> bool:
+    """A matrix does if a window is given, or if the atoms are windows and its own rows are not."""
+    if window is not None or dictionary is None:
+        return window is not None
+    return bool(dictionary.settings.get("window")) and source.width != dictionary.atoms.shape[1]
+
+
+def window_for(recording: Source, window: int | None, dictionary: Result | None) -> int:
+    """The length that is asked for, or else that of the atoms."""
+    if dictionary is None:
+        if window is None:
+            raise UsageError(f"{recording.name}: is a recording; cut it with --window, such as --window 256")
+        return window
+    width = dictionary.atoms.shape[1]
+    height, size, channels = dictionary.patch_shape or (1, width // recording.width, recording.width)
+    if height != 1:
+        raise InputError(f"{dictionary.name}: is for image patches; give a dictionary learned on recordings")
+    if channels != recording.width or size * channels != width:
+        raise InputError(
+            f"{dictionary.name}: its atoms are not windows of {recording.width} channels, "
+            f"which {recording.name} has; learn a dictionary on such recordings"
+        )
+    if window not in (None, size):
+        raise UsageError(f"--window: {dictionary.name} is for windows of {size} samples; drop it")
+    return int(size)
+
+
+def as_recording(source: Source) -> Source:
+    """A single row is one channel."""
+    return ArraySource(dense(source.read(0, 1)).T, source.name) if source.count == 1 else source
+
+
+def windowed(
+    source: Source, options: Mapping[str, Any], dictionary: Result | None, sampled: bool = False
+) -> Source:
+    """A caller's matrix, cut into windows if it holds a recording. Sampled windows start at every sample."""
+    if source.medium != "matrix":
+        return source
+    cutting = Windowing.pick(options)
+    if not holds_recording(source, cutting.window, dictionary):
+        if cutting.stride:
+            raise UsageError("--stride: applies to recordings; give --window too")
+        return source
+    recording = as_recording(source)
+    size = window_for(recording, cutting.window, dictionary)
+    return WindowSource([recording], size, cutting.stride or (1 if sampled else size))
+
+
+def _check_recording(recording: Source, first: Source, size: int) -> None:
+    if recording.patch_shape is not None:
+        raise InputError(f"{recording.name}: holds patches or windows; --window cuts a time x channel matrix")
+    if recording.width != first.width:
+        raise InputError(
+            f"{recording.name}: has {recording.width} channels but {first.name} has {first.width}; "
+            "give recordings of one kind"
+        )
+    if recording.count < size:
+        remedy = "try --signals-in columns" if recording.width >= size else "leave it out, or lower --window"
+        raise InputError(
+            f"{recording.name}: its {recording.count} samples are fewer than a window of {size}; {remedy}"
+        )

@@ -1,0 +1,108 @@
+"""Finding the labels of signals: in their matrix file, in a file of their own, or as the names of folders."""
+
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from sparsecli.core.arrays import Array, dense
+from sparsecli.core.source import Source
+from sparsecli.errors import InputError
+from sparsecli.io.inputs import Inputs
+from sparsecli.io.matrices import list_matrices, open_matrix
+from sparsecli.io.matrices.failures import reading
+from sparsecli.io.matrices.text import as_text, is_text
+
+USUAL_NAMES = ("labels", "label", "y", "Y", "gnd", "target", "classes")
+TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
+WRITTEN_AT_ONCE = 1 << 18
+
+
+def label_files(*names: str | None) -> list[Path]:
+    """Those of the names that are files rather than arrays within one."""
+    return [Path(name) for name in names if name and Path(name).suffix and Path(name).is_file()]
+
+
+def named_labels(name: str, inputs: Inputs, source: Source) -> Array:
+    """From the file `name`, or from the array `name` of each input. A label may be a whole file's."""
+    files = label_files(name)
+    if not files and inputs.medium in ("images", "sound"):
+        raise InputError(f"{name}: no such file; give a text file with a label on each line")
+    parts = [_read(files[0], None)] if files else [_read(path, name) for path in inputs.paths]
+    if len({is_text(part.dtype) for part in parts}) > 1:
+        parts = [part.astype(str) for part in parts]
+    labels, counts = np.concatenate(parts), _counts_by_file(source)
+    return np.repeat(labels, counts) if counts is not None and len(labels) == len(counts) else labels
+
+
+def labels_name(path: Path, dataset: str | None) -> str:
+    """The array of a matrix file that has a usual name for labels, or else its only vector."""
+    vectors = [
+        entry.name
+        for entry in list_matrices(path)
+        if prod(entry.shape) in entry.shape and entry.name not in (dataset, "signal_names", "feature_names")
+    ]
+    usual = [name for name in USUAL_NAMES if name in vectors]
+    if not usual and len(vectors) != 1:
+        held = f"one of {', '.join(vectors[:12])}, or " if vectors else ""
+        raise InputError(f"{path}: its labels are not plain to see; give --labels {held}a file of them")
+    return (usual or vectors)[0]
+
+
+def holds_labels(paths: Sequence[Path], name: str) -> bool:
+    wanted = {name.strip("/"), f"{name.strip('/')}/codes"}
+    return all(wanted & {entry.name for entry in list_matrices(path)} for path in paths)
+
+
+def folder_labels(inputs: Inputs, source: Source) -> Array | Path:
+    """For each signal, the subfolder of an input that its file lies below; or else a file that is in none."""
+    names = []
+    for file in inputs.files:
+        below = next((file.relative_to(root).parts for root in inputs.paths if file.is_relative_to(root)), ())
+        if len(below) < 2:
+            return file
+        names.append(below[0])
+    return np.repeat(np.array(names, object), _counts_by_file(source))
+
+
+def add_labels(file: h5py.File) -> None:
+    """`/labels`, from the classes and each signal's number among them."""
+    classes, numbers = file["classes"][()], file["class_numbers"]
+    labels = file.create_dataset("labels", numbers.shape, file["classes"].dtype)
+    for start in range(0, len(numbers), WRITTEN_AT_ONCE):
+        rows = slice(start, start + WRITTEN_AT_ONCE)
+        labels[rows] = classes[numbers[rows]]
+
+
+def _counts_by_file(source: Any) -> Any:
+    """None for the rows of matrices."""
+    if source.medium == "matrix":
+        return None
+    return np.diff(source.image_starts if source.medium == "images" else source.first_rows)
+
+
+def _read(path: Path, name: str | None) -> Array:
+    if name is None and path.suffix.lower() in TEXT_SUFFIXES:
+        with reading(path):
+            return np.array(path.read_text("utf-8-sig").rstrip("\n").split("\n"), object)
+    held = {entry.name for entry in list_matrices(path)}
+    name = labels_name(path, None) if name is None else name.strip("/")
+    if {f"{name}/codes", f"{name}/categories"} <= held:  # a categorical column of anndata's
+        categories, codes = _read(path, f"{name}/categories"), _read(path, f"{name}/codes")
+        if (lacking := (codes < 0) | (codes >= len(categories))).any():
+            raise InputError(f"{path}: the label of row {lacking.argmax()} is missing; leave that row out")
+        return categories[codes]
+    if name not in held:
+        raise InputError(
+            f"{path}: has no array {name!r}, and that is no file; correct the name of the labels"
+        )
+    source = open_matrix(path, name)
+    if min(source.count, source.width) > 1:
+        raise InputError(
+            f"{source.name}: is {source.count}x{source.width}; give a list, with one label a signal"
+        )
+    values = dense(source.read(0, source.count)).ravel()
+    return np.array(list(map(as_text, values)), object) if is_text(values.dtype) else values
