@@ -18,7 +18,7 @@ from sparsecli.settings import VERSION
 from sparsecli.settings.learning import Learning
 from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Cutting, Preparing, Reading
-from sparsecli.settings.upscaling import COUPLED, Coupling
+from sparsecli.settings.upscaling import COUPLED, Coupling, coupled_learning
 
 # Windows have a fixed shape and preparation, and their features have both signs and belong to no basis.
 FOREIGN = (
@@ -36,7 +36,7 @@ def learn_coupled(
     if refused := refused + ["--method sparse-ksvd"] * (options.get("method") == "sparse-ksvd"):
         raise UsageError(f"{refused[0]}: does not go with --scale; drop one")
     with job(options, Coupling, Learning) as running:
-        scale, learning = Coupling.pick(options).scale or 0, Learning.pick(options).with_method()
+        scale, learning = Coupling.pick(options).scale or 0, coupled_learning(options)
         stacks = _stacks(images)
         if (trained := train(stacks, scale, learning, running.seed)) is None:
             others = f" and {len(stacks) - 1} more" * (len(stacks) > 1)

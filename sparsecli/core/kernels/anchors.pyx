@@ -104,3 +104,25 @@ cdef inline void _apply(
                 sums[j] = sums[j] + window[i] * load(regressor + i * width + part * COLUMNS + j * LANES)
         for j in range(VECTORS):
             store(product + part * COLUMNS + j * LANES, sums[j])
+
+
+def cut_examples(
+    const real[::1] low, const real[:, ::1] detail, const int64_t[::1] centres, const int64_t[::1] pitches,
+    Py_ssize_t side, Py_ssize_t detail_side, real[:, ::1] examples,
+):
+    """Each example is a square window of `low`, followed by the rows of `detail` in a smaller square."""
+    cdef real* target
+    cdef const real* source
+    cdef real level
+    cdef Py_ssize_t number, row, i, run = detail_side * detail.shape[1]
+    with nogil:
+        for number in range(centres.shape[0]):
+            target, level = &examples[number, 0], low[centres[number]]
+            for row in range(side):
+                source = &low[centres[number] + (row - side // 2) * pitches[number] - side // 2]
+                for i in range(side):
+                    target[row * side + i] = source[i] - level
+            for row in range(detail_side):
+                source = &detail[centres[number] + (row - detail_side // 2) * pitches[number] - detail_side // 2, 0]
+                for i in range(run):
+                    target[side * side + row * run + i] = source[i]

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import isqrt
+from math import isqrt, prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsecli.core.iteration import random_for
+from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks
 from sparsecli.imaging.plane import Array, Plane
 from sparsecli.imaging.stack import Stack
@@ -39,29 +39,31 @@ class Examples:
         centres = [centres_of(crop.low) for crop in crops]
         counts, starts = list(map(len, centres)), np.cumsum([0, *(crop.low.size for crop in crops[:-1])])
         self._centres = np.concatenate(centres) + np.repeat(starts, counts)
-        self._pitches = np.repeat(np.array([crop.low.shape[1] for crop in crops], np.int16), counts)
-        self._low = np.concatenate([crop.low.reshape(-1, 1) for crop in crops])
+        self._pitches = np.repeat([crop.low.shape[1] for crop in crops], counts)
+        self._low = np.concatenate([crop.low.ravel() for crop in crops])
         self._detail = np.concatenate([crop.detail for crop in crops])
 
     def __len__(self) -> int:
         return len(self._centres)
 
-    def windows(self, numbers: Array) -> Array:
-        return self._cut(self._low, WINDOW_SIDE, numbers) - self._low[self._centres[numbers]]
-
-    def details(self, numbers: Array) -> Array:
-        return self._cut(self._detail, DETAIL_SIDE, numbers)
-
-    def _cut(self, rows: Array, side: int, numbers: Array) -> Array:
-        depth, steps = rows.shape[1], np.arange(side) - side // 2
-        starts = self._centres[numbers, None] + self._pitches[numbers, None] * steps - side // 2
-        runs = sliding_window_view(rows.ravel(), side * depth)[starts * depth]
-        return runs.reshape(len(numbers), side * side * depth)
+    def cut(self, numbers: Array) -> Array:
+        """A row for each example: its window, then its detail."""
+        rows = np.empty((len(numbers), WINDOW_SIDE**2 + DETAIL_SIDE**2 * self._detail.shape[1]), np.float32)
+        places = self._centres[numbers], self._pitches[numbers]
+        kernel("anchors", np.float32).cut_examples(
+            self._low, self._detail, *places, WINDOW_SIDE, DETAIL_SIDE, rows
+        )
+        return rows
 
 
 def least_side(scale: int) -> int:
     """Of an image that gives any example."""
     return scale * WINDOW_SIDE
+
+
+def distinct_examples(image: Stack, scale: int) -> int:
+    """The whole windows in one reduced copy of each page."""
+    return sum(prod(max(0, length // scale - 2 * RADIUS) for length in shape[:2]) for shape in image.shapes)
 
 
 def collect_crops(images: Sequence[Stack], scale: int, count: int, seed: int) -> list[Crop]:

@@ -23,14 +23,15 @@ from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, WINDOW_SIDE, featur
 from sparsecli.settings.learning import Learning
 from sparsecli.settings.upscaling import COUPLED_ATOMS, COUPLED_EXAMPLES
 
-SPARSITY = 3
+ATOMS_AT_ONCE = 16  # whose examples fit in the cache
 EXAMPLES_PER_ATOM = 1000  # fewer would not pin down its regressor
-SAMPLE_PER_ATOM = 200  # examples from which the atoms themselves are learned
+SAMPLE_PER_ATOM = 64  # examples from which the atoms themselves are learned
 BLOCK_PER_ATOM, LEAST_BLOCK = 200, 20_000
 # Lengths of features, in units of their page's mean step between pixels.
 FLAT, FAINT = 0.1, 2.0
 # Both count as so many examples: the pull towards the regressor of all examples, and that towards none.
-PRIOR, RIDGE = 10.0, 0.2
+PRIOR, RIDGE = 30.0, 0.2
+FEW = 50_000  # examples: fewer are mostly copies of one another, and both pulls grow
 HIGH_RIDGE = 1.0
 
 
@@ -58,8 +59,6 @@ def train(images: Sequence[Stack], scale: int, learning: Learning, seed: int) ->
         return None
     if learning.atoms is None:  # a drawing is mostly flat
         count = min(count, max(1, len(features) // 20))
-    if (learning.sparsity, learning.max_error, learning.l1) == (None, None, None):
-        learning = replace(learning, sparsity=min(SPARSITY, count))
     learned = learn(Block(unit_rows(features), None), replace(learning, atoms=count), seed)
     high_atoms, regressors = _high_atoms(learned, features, details), _regressors(learned.atoms, blocks)
     return Trained(Coupled(scale, learned.coding, learned.atoms, high_atoms, regressors), learned, total)
@@ -75,10 +74,10 @@ def _blocks(crops: list[Crop], size: int) -> list[list[Crop]]:
 def _sample(step: int, crops: list[Crop]) -> tuple[Array, Array]:
     """The features and details of every so many examples, but for the flat ones."""
     examples = Examples(crops)
-    numbers = np.arange(0, len(examples), step)
-    features = features_of(examples.windows(numbers))
+    rows = examples.cut(np.arange(0, len(examples), step))
+    features = features_of(rows)
     usable = row_norms(features) > FLAT
-    return features[usable], examples.details(numbers[usable])
+    return features[usable], rows[usable, WINDOW_SIDE**2 :]
 
 
 def _weights(features: Array) -> Array:
@@ -101,19 +100,23 @@ def _regressors(atoms: Array, blocks: list[list[Crop]]) -> Array:
     products, size = next(parts).astype(np.float64), WINDOW_SIDE**2
     for part in parts:
         products += part
-    mean = products.sum(axis=0) / sum(len(crop) for block in blocks for crop in block)
-    products += PRIOR * mean
-    products[..., :size] += RIDGE * np.trace(mean) / size * np.eye(size)
+    total = sum(len(crop) for block in blocks for crop in block)
+    mean, scarcity = products.sum(axis=0) / total, 1 + (FEW / total) ** 2
+    products += PRIOR * np.sqrt(scarcity) * mean
+    products[..., :size] += RIDGE * scarcity * np.trace(mean) / size * np.eye(size)
     return np.linalg.solve(products[..., :size], products[..., size:]).astype(np.float32)
 
 
 def _products(anchors: Anchors, count: int, crops: list[Crop]) -> Array:
     """For each atom, the weighted windowsᵀ @ [windows, details]."""
     examples, nearest = Examples(crops), np.concatenate([anchors.nearest(crop.low) for crop in crops])
-    ends = np.cumsum(np.bincount(nearest, minlength=count))
+    order, bounds = by_atom(nearest), np.cumsum([0, *np.bincount(nearest, minlength=count)])
     products = []
-    for numbers in np.split(by_atom(nearest), ends[:-1]):
-        windows = examples.windows(numbers)
-        weighted = windows * _weights(features_of(windows))[:, None]
-        products.append(weighted.T @ np.hstack([windows, examples.details(numbers)]))
+    for first in range(0, count, ATOMS_AT_ONCE):
+        starts = bounds[first : first + ATOMS_AT_ONCE + 1]
+        rows = examples.cut(order[starts[0] : starts[-1]])
+        weighted = rows[:, : WINDOW_SIDE**2] * _weights(features_of(rows))[:, None]
+        products += [
+            weighted[start:stop].T @ rows[start:stop] for start, stop in pairwise(starts - starts[0])
+        ]
     return np.array(products)

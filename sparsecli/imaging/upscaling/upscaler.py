@@ -8,10 +8,12 @@ from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.stack import Stack
 from sparsecli.imaging.upscaling.coupled import Coupled
 from sparsecli.imaging.upscaling.enlarging import Predictor, enlarge
-from sparsecli.settings.learning import Learning
-from sparsecli.settings.upscaling import DEFAULT_SCALE, UPSCALERS, Upscaling
+from sparsecli.imaging.upscaling.examples import distinct_examples
+from sparsecli.imaging.upscaling.training import train
+from sparsecli.settings.upscaling import DEFAULT_SCALE, UPSCALERS, Upscaling, coupled_learning
 
-OWN_LEARNING = Learning(count=400_000, iterations=3)
+OWN_LEARNING = coupled_learning({"count": 400_000, "iterations": 1})
+LEAST_EXAMPLES = 50  # what fewer teach does more harm than good
 
 
 class Upscaler:
@@ -26,9 +28,7 @@ class Upscaler:
     def planes(self, stack: Stack, facts: dict[str, Any]) -> Iterator[Plane]:
         """An image that is too small or too flat to learn from is enlarged by back-projection alone."""
         predictor = self._given
-        if predictor is None:
-            from sparsecli.imaging.upscaling.training import train
-
+        if predictor is None and distinct_examples(stack, self.scale) >= LEAST_EXAMPLES:
             trained = train([stack], self.scale, OWN_LEARNING, self.seed)
             predictor = self._predictor(trained.dictionary) if trained else None
         facts.update(scale=self.scale, method=self.method if predictor else "back-projection")

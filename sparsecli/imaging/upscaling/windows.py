@@ -29,6 +29,7 @@ def centres_of(image: Array) -> Array:
 
 
 def features_of(windows: Array) -> Array:
+    """Rows may go on after their window."""
     return windows[:, WINDOW_SIDE**2 // 2 + offsets(FEATURE_SIDE, WINDOW_SIDE)] @ stressing()
 
 
