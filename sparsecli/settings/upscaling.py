@@ -12,7 +12,7 @@ from sparsecli.settings.options import Options, option
 COUPLED = "coupled"  # the kind of a result that holds dictionaries for `upscale`
 DEFAULT_SCALE, LARGEST_SCALE = 2, 4
 COUPLED_ATOMS, COUPLED_EXAMPLES = 1024, 3_000_000
-COUPLED_L1, COUPLED_ITERATIONS = 0.2, 4  # better atoms than these make no sharper image
+COUPLED_L1, COUPLED_ITERATIONS = 0.2, 3  # better atoms than these make no sharper image
 
 UPSCALERS = {
     "anchored": Method("imaging.upscaling.anchored:AnchoredRegression"),

@@ -37,8 +37,8 @@ class Anchors:
 
 
 def by_atom(anchors: Array) -> Array:
-    """The order that brings each atom's windows together. NumPy sorts 16-bit numbers in linear time."""
-    return np.argsort(anchors.astype(np.uint16), kind="stable")
+    """The order that brings each atom's windows together. NumPy sorts short integers in linear time."""
+    return np.argsort(anchors.astype(np.min_scalar_type(anchors.max())), kind="stable")
 
 
 class AnchoredRegression:

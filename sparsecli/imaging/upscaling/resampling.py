@@ -1,18 +1,23 @@
 """Bicubic resampling as a matrix for each axis. Images are float32 (..., height, width), a tile at most."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
 from sparsecli.imaging.plane import Array
 
 BACK_PROJECTIONS = 5
-NEGLIGIBLE = 1e-12  # smaller weights would make denormal numbers, which are slow
+NEGLIGIBLE = 1e-9  # a weight that float32 could not show
+BAND = 40  # pixels of the smaller image
+
+Bands: TypeAlias = list[tuple[slice, Array]]
 
 
 def resized(image: Array, height: int, width: int) -> Array:
     """Antialiased when it shrinks, as Pillow's and MATLAB's bicubic are."""
-    return _bicubic(image.shape[-2], height) @ image @ _bicubic(image.shape[-1], width).T
+    return _apply(_bands(_bicubic, image.shape[-2], height), image, _bands(_bicubic, image.shape[-1], width))
 
 
 def back_projected(low: Array, detail: Array, scale: int) -> Array:
@@ -23,10 +28,25 @@ def back_projected(low: Array, detail: Array, scale: int) -> Array:
 
 def lifted(low: Array, scale: int) -> Array:
     """The bicubic enlargement after back-projection: its reduction is `low`."""
-    return _lifting(low.shape[-2], scale) @ low @ _lifting(low.shape[-1], scale).T
+    down, across = (_bands(_lifting, length, scale * length) for length in low.shape[-2:])
+    return _apply(down, low, across)
 
 
-@lru_cache(32)
+def _apply(down: Bands, image: Array, across: Bands) -> Array:
+    wide = np.concatenate([image[..., used] @ weights.T for used, weights in across], axis=-1)
+    return np.concatenate([weights @ wide[..., used, :] for used, weights in down], axis=-2)
+
+
+@lru_cache(64)
+def _bands(build: Callable[[int, int], Array], old: int, new: int) -> Bands:
+    """The matrix in runs of rows, each without the zero columns on either side."""
+    bands = []
+    for rows in np.array_split(build(old, new), -(-min(old, new) // BAND)):
+        first, last = np.flatnonzero(rows.any(axis=0))[[0, -1]]
+        bands.append((slice(first, last + 1), rows[:, first : last + 1].copy()))
+    return bands
+
+
 def _bicubic(old: int, new: int) -> Array:
     """Keys' kernel with a = −½. At an edge, the weights that remain are scaled to sum to one."""
     step = old / new
@@ -42,11 +62,10 @@ def _bicubic(old: int, new: int) -> Array:
     return matrix
 
 
-@lru_cache(32)
-def _lifting(length: int, scale: int) -> Array:
+def _lifting(old: int, new: int) -> Array:
     """Each round of back-projection enlarges what the reduction still lacks. All are linear, so they fold."""
-    enlarging, identity = _bicubic(length, scale * length), np.eye(length, dtype=np.float32)
-    lost, rounds = identity - _bicubic(scale * length, length) @ enlarging, identity
+    enlarging, identity = _bicubic(old, new), np.eye(old, dtype=np.float32)
+    lost, rounds = identity - _bicubic(new, old) @ enlarging, identity
     for _ in range(BACK_PROJECTIONS):
         rounds = identity + lost @ rounds
         rounds[np.abs(rounds) < NEGLIGIBLE] = 0

@@ -34,10 +34,8 @@ def tones_of(plane: Plane) -> Tones:
     values = np.ascontiguousarray(np.moveaxis(plane.pixels, 2, 0), np.float64)
     visible = np.ones(values.shape[1:], bool) if plane.alpha is None else plane.alpha > 0
     seen = values.reshape(len(values), -1) if visible.all() else values[:, visible]
-    # A median, because one value far from the rest would take a mean, and so the precision, with it.
-    level = np.zeros(len(values))
-    if count := seen.shape[1]:
-        level = np.quantile(seen[:, :: 1 + count // 1000], 0.5, axis=1, method="lower")
+    # An offset that all pixels share goes, so that float32 is spent on their differences. No value grows.
+    level = np.clip(0, seen.min(axis=1), seen.max(axis=1)) if seen.size else np.zeros(len(values))
     level = level[:, None, None]
     values = np.where(visible, values - level, 0)
     spread = float(np.abs(values).max())
