@@ -10,7 +10,9 @@ PAGES = np.random.default_rng(0).integers(0, 4000, (2, 3, 10, 12), np.uint16)
 
 @pytest.fixture
 def x3(run, samples):
-    summary = run("learn-dict", samples / "colour", "--scale", 3, "--count", 5000, "-o", "x3.h5", "--json").json
+    summary = run(
+        "learn-dict", samples / "colour", "--scale", 3, "--count", 5000, "-o", "x3.h5", "--json"
+    ).json
     assert (summary["scale"], summary["atoms"]) == (3, 5)
     return "x3.h5"
 
@@ -43,7 +45,14 @@ def test_wrong_dictionaries_and_options(run, samples, x3, tmp_path):
 
 def test_imagej_calibration_follows(run):
     labels = list("abcdef")
-    metadata = {"axes": "ZCYX", "unit": "um", "spacing": 1.5, "xorigin": 2.5, "Labels": labels, "ROI": b"Iout"}
+    metadata = {
+        "axes": "ZCYX",
+        "unit": "um",
+        "spacing": 1.5,
+        "xorigin": 2.5,
+        "Labels": labels,
+        "ROI": b"Iout",
+    }
     tifffile.imwrite("in.tif", PAGES, imagej=True, resolution=(4, 5), metadata=metadata)
     assert "selection and overlay" in run("upscale", "in.tif", "-o", "out.tif").err
     with tifffile.TiffFile("out.tif") as tiff:
@@ -69,7 +78,11 @@ def test_ome_calibration_and_shapes_follow(run):
 
 @pytest.mark.parametrize(
     ("shape", "larger", "photometric"),
-    [((5, 5, 5, 5), (5, 5, 10, 10), "minisblack"), ((2, 3, 3, 3), (2, 6, 6, 3), "rgb"), ((5, 6, 7, 1), (5, 12, 14, 1), "minisblack")],
+    [
+        ((5, 5, 5, 5), (5, 5, 10, 10), "minisblack"),
+        ((2, 3, 3, 3), (2, 6, 6, 3), "rgb"),
+        ((5, 6, 7, 1), (5, 12, 14, 1), "minisblack"),
+    ],
 )
 def test_a_saved_array_keeps_its_axes(run, shape, larger, photometric):
     tifffile.imwrite("in.tif", np.ones(shape, np.float32), photometric=photometric)

@@ -59,7 +59,9 @@ def test_details_come_from_the_nearest_atom(tier, method, scale, count):
 
 
 def test_examples_pair_each_window_with_the_detail_under_it(tier):
-    crops = [Crop(noise(*shape), noise(shape[0] * shape[1], 4, seed=1)) for shape in ((7, 7), (8, 12), (10, 7))]
+    crops = [
+        Crop(noise(*shape), noise(shape[0] * shape[1], 4, seed=1)) for shape in ((7, 7), (8, 12), (10, 7))
+    ]
     expected = [
         [*window, *crop.detail.reshape(*crop.low.shape, 4)[place].ravel()]
         for crop in crops
