@@ -20,6 +20,7 @@ from sparsecli.settings.options import Options, check_keywords
 from sparsecli.settings.recordings import Windowing
 from sparsecli.settings.running import Running
 from sparsecli.settings.signals import Preparing
+from sparsecli.settings.upscaling import refuse_coupled
 
 SignalsLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | Source | Result
 AtomsLike: TypeAlias = ArrayLike | Result | str
@@ -65,6 +66,7 @@ def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = N
         return Result("dictionary", settings, {"atoms": values.astype(signals.dtype), "atom_names": names})
     if not isinstance(atoms, Result):
         atoms = Result("dictionary", {}, {"atoms": atoms}, name="atoms")
+    refuse_coupled(atoms.kind, atoms.name)
     source = Signals(ArraySource(atoms.atoms, atoms.name), Preparing(dtype=signals.dtype.name))
     _check_features(atoms, source, signals)
     arrays = {**atoms.arrays, "atoms": np.ascontiguousarray(dense(source.read(0, source.count)))}

@@ -18,6 +18,7 @@ from sparsecli.io.recordings import find_recordings, is_sound, open_windows
 from sparsecli.io.results.reading import is_result, read_result
 from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Cutting, Preparing, Reading
+from sparsecli.settings.upscaling import refuse_coupled
 
 MATRIX_SUFFIXES = (".h5", ".hdf5", ".h5ad", ".npy", ".mat", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx")
 OPTIONS_OF = {
@@ -136,6 +137,7 @@ def open_atoms(path: Path) -> Result:
     """A result file, or the atoms of any matrix file."""
     stored = read_result(path) if is_result(path) else None
     if stored is not None and "atoms" in stored:
+        refuse_coupled(stored.kind, stored.name)
         return stored
     source = Signals(open_matrix(path, prefer="atoms"), Preparing())
     require_memory(8.0 * source.count * source.width, source.name, "give a smaller dictionary")

@@ -157,6 +157,8 @@ def test_dictionaries_for_another_scale_or_job_are_refused(x2, camera):
     for other in (np.eye(25), "dct", sparsecli.Result("dictionary", {}, {"atoms": x2.atoms})):
         with pytest.raises(InputError, match="not a dictionary for upscaling"):
             upscale(camera, other)
+    with pytest.raises(InputError, match="is a dictionary for upscale"):
+        sparsecli.encode(np.eye(25), x2)
 
 
 def test_damaged_dictionaries_are_refused(x2, camera):

@@ -43,6 +43,15 @@ def test_wrong_dictionaries_and_options(run, samples, x3, tmp_path):
     assert "over the limit" in run(*learn, image, "--max-pixels", 100, code=1).err
 
 
+def test_other_jobs_refuse_a_coupled_dictionary(run, samples, x3):
+    for words in (
+        ["encode", "-o", "out.h5", "-d"],
+        ["learn-dict", "-o", "out.h5", "--init"],
+        ["inpaint", "--mask", samples / "mask.png", "-o", "out.png", "-d"],
+    ):
+        assert "x3.h5: is a dictionary for upscale" in run(*words, x3, samples / "noisy.png", code=1).err
+
+
 def test_imagej_calibration_follows(run):
     labels = list("abcdef")
     metadata = {
