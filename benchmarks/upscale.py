@@ -55,8 +55,8 @@ def quality(images, dictionaries):
         rows.append([f"{name.title()} ×{scale}", *(f"{figure:.2f}" for figure in figures), target])
     table(
         "Upscaling: PSNR in dB",
-        "Luma is reduced by Pillow's antialiased bicubic and rounded to 8 bits; a border of `scale` pixels is "
-        "left out. The dictionaries are learned on t91 with the defaults.",
+        "Luma is reduced by Pillow's antialiased bicubic and rounded to 8 bits; a border of `scale` pixels "
+        "is left out. The dictionaries are learned on t91 with the defaults.",
         ["Images", "Bicubic", "No `-d`", "`--method sparse`", "Default", "Target"],
         rows,
     )
