@@ -13,7 +13,7 @@ from sparsecli.settings.options import Options, flag, option
 DEFAULT_ATOMS = 100
 DEFAULT_GROUND_SET = "rich"
 RICH_COHERENCE = 0.8
-DEFAULT_SIGNALS = 8192
+DEFAULT_SIGNALS = 16384
 DEFAULT_ROUNDS = 2048
 SUPPORTS = ("quotas", "block_size")
 

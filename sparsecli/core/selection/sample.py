@@ -14,7 +14,7 @@ from sparsecli.errors import InputError
 from sparsecli.settings.selection import DEFAULT_SIGNALS, Selecting
 
 POOL_BYTES = 1 << 26
-POOL_SHARE = 32  # times the sample
+POOL_SHARE = 16  # times the sample
 POOL, THINNING = range(2)  # occasions for random numbers
 
 
@@ -76,8 +76,8 @@ def block_rows(blocks: Array, members: int, count: int) -> Array:
 def draw_pool(signals: Signals, selecting: Selecting, atoms: Array, seed: int) -> Array:
     """`count` signals at random, or by default many more than will be used."""
     row_bytes = signals.width * signals.dtype.itemsize
-    fitting = np.clip(POOL_BYTES // row_bytes, DEFAULT_SIGNALS // 4, POOL_SHARE * DEFAULT_SIGNALS)
-    default = min(fitting, 2 * DEFAULT_SIGNALS) if selecting.average_sparsity else fitting
+    fitting = np.clip(POOL_BYTES // row_bytes, DEFAULT_SIGNALS // 8, POOL_SHARE * DEFAULT_SIGNALS)
+    default = min(fitting, DEFAULT_SIGNALS) if selecting.average_sparsity else fitting
     count = min(selecting.count or int(default), signals.count)
     require_memory(4 * count * row_bytes, f"{signals.name}: a sample of {count:,} signals", "lower --count")
     pool = completed(
