@@ -78,7 +78,10 @@ class SparseClassifier(Classifier):
 
 
 class CollaborativeClassifier(Classifier):
-    """Zhang et al.'s CRC: a ridge code on all the examples, each class's residual divided by ‖a_c‖."""
+    """Zhang et al.'s CRC: a ridge code on all the examples, each class's residual divided by √‖a_c‖.
+
+    They divide by ‖a_c‖ itself, which labelled fewer faces and digits rightly.
+    """
 
     def __init__(self, examples: Array, starts: Array, options: Classifying) -> None:
         super().__init__(examples, starts, options)
@@ -92,7 +95,7 @@ class CollaborativeClassifier(Classifier):
 
     def __call__(self, block: Block) -> Verdicts:
         codes = block.values @ self.projection
-        weights = np.sqrt(np.add.reduceat(np.square(codes, dtype=np.float64), self.starts[:-1], axis=1))
+        weights = np.add.reduceat(np.square(codes, dtype=np.float64), self.starts[:-1], axis=1) ** 0.25
         least = np.finfo(codes.dtype).eps * weights.max(axis=1, keepdims=True)  # keeps an unused class finite
         residuals = self._class_residuals(dense(block.values), codes)
         return self._verdicts(residuals / np.where(least > 0, np.maximum(weights, least), 1))

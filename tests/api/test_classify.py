@@ -37,7 +37,7 @@ def test_crc_residuals_are_those_of_ridge_regression(count):
     atoms, signal = train / np.linalg.norm(train, axis=1)[:, None], signals[0] / np.linalg.norm(signals)
     code = np.linalg.lstsq(np.vstack([atoms.T, 0.1 * np.eye(count)]), np.append(signal, np.zeros(count)))[0]
     parts = [code * (labels == name) for name in sorted(NAMES)]
-    expected = [np.linalg.norm(signal - part @ atoms) / np.linalg.norm(part) for part in parts]
+    expected = [np.linalg.norm(signal - part @ atoms) / np.linalg.norm(part) ** 0.5 for part in parts]
     assert np.allclose(
         classify(sparse.csr_array(signals), train, labels, l2=0.01).class_residuals, [expected]
     )

@@ -13,7 +13,7 @@ from sparsecli.core.learning.loop import Learned, learn
 from sparsecli.core.signals import Block, Signals
 from sparsecli.errors import InputError
 from sparsecli.settings.coding import Coding
-from sparsecli.settings.detection import MOST_SPARSITY
+from sparsecli.settings.detection import DEFAULT_FALSE_ALARMS, MOST_SPARSITY
 from sparsecli.settings.learning import Learning
 
 FOLDS = 5
@@ -70,7 +70,8 @@ def detector_arrays(
         atoms = min(len(learned.atoms), BRIEF_ATOMS, count // 4)
         sparsity = asked.sparsity and min(asked.sparsity, atoms)
         brief = Learning(atoms=atoms, sparsity=sparsity, method="approximate-ksvd", iterations=BRIEF_PASSES)
-        return train_detector(some, signals, brief, BRIEF_SCORES, seed).arrays(with_atoms=True)
+        wanted = min(BRIEF_SCORES, max(1 / DEFAULT_FALSE_ALARMS, BRIEF_VALUES / signals.width))
+        return train_detector(some, signals, brief, wanted, seed).arrays(with_atoms=True)
     coding = Coding(sparsity=asked.sparsity or usual_sparsity(*learned.atoms.shape))
     units = Units.common(some)
     detector = Detector.around(make_coder(learned.atoms, coding), units, units(some))
