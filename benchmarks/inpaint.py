@@ -36,7 +36,7 @@ def damage(kind, shape, seed):
     else:
         for _ in range(12):
             draw.line((random.random((2, 2)) * shape[::-1]).ravel().tolist(), 1, int(random.integers(2, 7)))
-    return np.asarray(mask)
+    return np.asarray(mask.convert("L")) > 0
 
 
 def fsr(image, mask):

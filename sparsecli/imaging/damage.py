@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise, product
 from typing import TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ PACK, MOST_PACKED = 16, 20_000  # pieces, and the pixels of one
 BLOCK, WIDE_BLOCKS = 4, 5  # a hole is wide where a square of this many blocks fits into it
 RIM_BLOCKS = 2
 HOLE_MARGINS = 64, 256
+STRETCH = 512  # pixels of a long hole in one piece
 
 Box: TypeAlias = tuple[slice, slice]
 
@@ -32,12 +34,9 @@ def narrow_pieces(wanted: Array) -> Iterator[Piece]:
     """Pieces that share out the `wanted` pixels, each with a margin."""
     cells = _blocks(wanted, CELL, np.logical_or)
     for rows, columns in _cheapest(cells, 0, 0)[1]:
-        core = np.s_[rows.start * CELL : rows.stop * CELL, columns.start * CELL : columns.stop * CELL]
-        core = _tightened(wanted[core], core[0].start, core[1].start)
-        box = _widened(core, MARGIN)
-        own = np.zeros(wanted[box].shape, bool)
-        own[core[0].start - box[0].start :, core[1].start - box[1].start :][_whole(core)] = wanted[core]
-        yield Piece(box, own)
+        top, left = rows.start * CELL, columns.start * CELL
+        marks = wanted[top : rows.stop * CELL, left : columns.stop * CELL]
+        yield _piece(marks, top, left, MARGIN, wanted.shape)
 
 
 def packs(pieces: Iterable[Piece]) -> list[list[Piece]]:
@@ -71,19 +70,35 @@ def wide_holes(unknown: Array) -> list[Piece]:
     labels, _ = ndimage.label(ndimage.maximum_filter(middles, WIDE_BLOCKS + 2 * RIM_BLOCKS))
     holes = []
     for label, core in enumerate(ndimage.find_objects(labels), 1):
-        margin = np.clip(BLOCK * min(labels[core].shape), *HOLE_MARGINS)
-        rows, columns = _widened(core, int(margin) // BLOCK)
-        box = np.s_[rows.start * BLOCK : rows.stop * BLOCK, columns.start * BLOCK : columns.stop * BLOCK]
-        around, missing = (labels[rows, columns] == label), any_channel(unknown[box])
-        holes.append(
-            Piece(box, missing & around.repeat(BLOCK, 0).repeat(BLOCK, 1)[: len(missing), : missing.shape[1]])
-        )
-    return holes
+        depth = BLOCK * int(ndimage.distance_transform_cdt(labels[_widened(core, 1)] == label).max())
+        # A long hole is cut up, as the box around all of it may be the whole plane.
+        stretches = [_stretches(span, max(STRETCH, 8 * depth) // BLOCK) for span in core]
+        margin = int(np.clip(2 * depth, *HOLE_MARGINS))
+        if max(map(len, stretches)) > 1:
+            margin = max(margin, depth + MARGIN)
+        for rows, columns in product(*stretches):
+            if (blocks := labels[rows, columns] == label).any():
+                marks = blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)
+                marks = marks[: len(unknown) - rows.start * BLOCK, : unknown.shape[1] - columns.start * BLOCK]
+                holes.append(_piece(marks, rows.start * BLOCK, columns.start * BLOCK, margin, unknown.shape))
+    holes = [Piece(hole.box, hole.own & any_channel(unknown[hole.box])) for hole in holes]
+    return [hole for hole in holes if hole.own.any()]
 
 
 def any_channel(marks: Array) -> Array:
     """A new array that is true for each pixel with a marked channel. `any` is slow along a short axis."""
     return reduce(np.logical_or, np.moveaxis(marks, 2, 0), np.zeros(marks.shape[:2], bool))
+
+
+def _piece(marks: Array, top: int, left: int, margin: int, shape: tuple[int, ...]) -> Piece:
+    """Of the marked pixels, whose array starts at (top, left) in a plane of that shape."""
+    core = _tightened(marks, top, left)
+    box = _widened(core, margin)
+    borders = [
+        (inner.start - outer.start, min(outer.stop, length) - inner.stop)
+        for inner, outer, length in zip(core, box, shape, strict=False)
+    ]
+    return Piece(box, np.pad(marks[_tightened(marks, 0, 0)], borders))
 
 
 def _cheapest(cells: Array, top: int, left: int) -> tuple[int, list[Box]]:
@@ -129,5 +144,8 @@ def _widened(box: Box, margin: int) -> Box:
     return rows, columns
 
 
-def _whole(box: Box) -> Box:
-    return np.s_[: box[0].stop - box[0].start, : box[1].stop - box[1].start]
+def _stretches(span: slice, most: int) -> list[slice]:
+    parts = -(-(span.stop - span.start) // most)
+    return [
+        slice(*ends) for ends in pairwise(np.linspace(span.start, span.stop, parts + 1, dtype=int).tolist())
+    ]

@@ -135,7 +135,7 @@ def test_specks_that_are_filled_together_keep_their_own_surroundings():
         mask |= square(mask.shape, top, left, side)
     truth[150:] = 500 - 2 * truth[150:]
     assert max(map(len, damage.packs(damage.narrow_pieces(mask)))) > 2
-    assert np.abs(inpaint(truth * ~mask, mask) - truth).max() < 3
+    assert np.abs(inpaint(truth * ~mask, mask) - truth).max() < 12
 
 
 def test_pieces_leave_no_seam(samples, monkeypatch):

@@ -22,6 +22,16 @@ def test_the_work_for_a_scratch_follows_its_length():
     assert sum(piece.own.size for piece in narrow_pieces(np.eye(3000, dtype=bool))) < 250 * 3000
 
 
+def test_a_thick_frame_is_cut_into_pieces_that_each_see_known_pixels():
+    missing = np.pad(np.zeros((1401, 1902), bool), 50, constant_values=True)
+    owners = np.zeros(missing.shape, int)
+    for hole in wide_holes(missing[..., None]):
+        owners[hole.box] += hole.own
+        assert hole.own.size < missing.size / 4
+        assert not missing[hole.box].all()
+    assert_array_equal(owners, missing)
+
+
 def test_only_holes_that_no_patch_can_span_are_wide():
     missing = np.zeros((201, 302), bool)
     missing[100:112, :] = True
