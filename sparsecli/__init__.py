@@ -12,6 +12,7 @@ from sparsecli.settings import VERSION as __version__
 
 if TYPE_CHECKING:
     from sparsecli.api.decode import decode
+    from sparsecli.api.denoise import denoise
     from sparsecli.api.encode import encode
     from sparsecli.api.inspect import inspect
     from sparsecli.api.learn_dict import learn_dict

@@ -10,7 +10,7 @@ import numpy as np
 from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks
 from sparsecli.imaging.plane import Array
-from sparsecli.imaging.windows import coverage, padded, window_sums
+from sparsecli.imaging.windows import bell, coverage, padded, window_sums
 
 BLOCK_GROUPS = 512
 PIECE = 8  # the filter's kernel moves this many pixels at a time
@@ -49,7 +49,7 @@ def find_groups(
     if not np.abs(guide).max() < FAR / 1000:  # or places outside the image could be the nearest
         raise ValueError("the guide must be finite and of moderate size")
     height, width = guide.shape[1:]
-    size, reach = min(size, height, width), window // 2
+    size, reach = min(size, (min(height, width) + 1) // 2), window // 2
     count = min(count, min(reach, height - size + 1) * min(reach, width - size + 1))
     rows, columns = _references(height, width, size, min(step, size), shift, wanted)
     offsets = np.arange(window) - reach
@@ -116,11 +116,6 @@ def filter_groups(
         weight[rows] += weights
     weight = coverage(weight, taps)
     return np.divide(total, weight, out=values.copy(), where=weight > 0)
-
-
-def bell(size: int, taper: float) -> Array:
-    """Weights along a patch's side, which fall to about exp(−taper) at its ends."""
-    return np.exp(-taper * ((np.arange(size) + 0.5) * 2 / size - 1) ** 2)
 
 
 def _references(

@@ -31,3 +31,8 @@ def local_mean(image: Array, side: int) -> Array:
 def coverage(weights: Array, taps: Array) -> Array:
     """The total weight on each pixel, of windows whose weights are given at their first pixels."""
     return window_sums(padded(weights, len(taps) - 1, 0), taps[::-1])
+
+
+def bell(size: int, taper: float) -> Array:
+    """Weights along a patch's side, which fall to about exp(−taper) at its ends."""
+    return np.exp(-taper * ((np.arange(size) + 0.5) * 2 / size - 1) ** 2)

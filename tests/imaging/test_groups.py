@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sparsecli.imaging.groups import bell, filter_groups, find_groups
+from sparsecli.imaging.groups import filter_groups, find_groups
+from sparsecli.imaging.windows import bell
 
 
 def picture(shape, dtype=np.float64, seed=0):
@@ -14,7 +15,7 @@ def picture(shape, dtype=np.float64, seed=0):
     ("shape", "size", "count", "window"),
     [((1, 40, 45), 6, 64, 64), ((3, 30, 21), 5, 7, 16), ((1, 33, 50), 13, 16, 48), ((1, 3, 40), 6, 64, 32)],
 )
-def test_search_finds_the_nearest_patches_in_order(shape, size, count, window, dtype):
+def test_search_finds_the_nearest_patches_in_order(shape, size, count, window, dtype, tier):
     image = picture(shape, dtype)
     groups = find_groups(image, size, count, window=window, shift=1)
     patches = sliding_window_view(image, (groups.size, groups.size), axis=(1, 2))
@@ -64,7 +65,7 @@ def plain_filter(groups, guide, values, ridges, covariance, shrink, taper):
         (2, 3, 31, True, 1, True),
     ],
 )
-def test_filter_matches_its_formula(channels, size, count, correlated, shrink, alone, dtype):
+def test_filter_matches_its_formula(channels, size, count, correlated, shrink, alone, dtype, tier):
     values = picture((channels, 27, 34), dtype)
     guide = values if alone else values + picture(values.shape, dtype, seed=1)
     groups = find_groups(guide, size, count)

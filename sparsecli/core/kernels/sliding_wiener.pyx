@@ -9,7 +9,7 @@ cdef enum:
 
 def add_estimates(
     const real[:, ::1] guide, const real[:, ::1] values, const real[:, ::1] levels, const real[:, ::1] basis,
-    const real[:, ::1] spectrum, const real[::1] taper, real[:, ::1] sums, real[:, ::1] weights,
+    const real[::1] spectrum, const real[::1] taper, real[:, ::1] sums, real[:, ::1] weights,
 ):
     """Add each patch's weighted estimate to `sums`, and put its weight in `weights`, at its first pixel.
 
@@ -35,7 +35,7 @@ def add_estimates(
                 _transform(&values[row, column], values.shape[1], 1, forward, patch)
                 for i in range(AREA):
                     weight = gains[i] * gains[i] + <real>1e-30
-                    weight = weight / (weight + level * splat((&spectrum[0, 0])[i]))
+                    weight = weight / (weight + level * splat(spectrum[i]))
                     patch[i] = patch[i] * weight
                     power = power + weight * weight
                 weight = select(<mask>(level > splat(0)), splat(1) / power, splat(0))

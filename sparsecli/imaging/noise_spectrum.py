@@ -1,0 +1,106 @@
+"""The spectrum of the flattest patches, and how much of it is noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparsecli.core.bases import cosines
+from sparsecli.imaging.noise import LENGTHS, falloff
+from sparsecli.imaging.plane import Array
+
+EDGES = np.array([1, 2.5, 3.7, 5, 6.5, 8, 10, 12, 14, 16.5]) / 16  # 1 is half a cycle a pixel
+TINY = 1e-30
+WHITE_FALL = 3.5  # the least that a picture's own spectrum falls from the upper bands to the top ones
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Rings of the cosine spectrum of a patch.
+
+    Each is split in two halves. Patches are chosen by one half and measured on the other, or the
+    flattest would be those whose noise happens to be weak.
+    """
+
+    side: int
+
+    @cached_property
+    def radii(self) -> Array:
+        return np.hypot(*np.indices((self.side, self.side))).ravel() / self.side
+
+    @cached_property
+    def members(self) -> Array:
+        """halves × bands × coefficients"""
+        rings = np.digitize(self.radii, EDGES) == np.arange(1, len(EDGES) + 1)[:, None]
+        rings &= np.indices((self.side, self.side)).min(axis=0).ravel() > 0  # slopes and straight edges
+        rings = rings[rings.sum(axis=1) > 1]
+        return np.array([rings & (rings.cumsum(axis=1) % 2 == half) for half in (0, 1)])
+
+    @cached_property
+    def sizes(self) -> Array:
+        return self.members.sum(axis=(0, 2))
+
+    @cached_property
+    def frequencies(self) -> Array:
+        return self.means(self.radii)
+
+    def means(self, spectra: Array) -> Array:
+        return spectra @ self.members.sum(axis=0).T / self.sizes
+
+    def transform(self, patches: Array) -> Array:
+        basis = cosines((self.side,)).astype(patches.dtype)
+        return (basis @ patches @ basis.T).reshape(*patches.shape[:-2], -1)
+
+    def energies(self, coefficients: Array) -> Array:
+        """From (..., coefficients) to (..., halves, bands) of mean squares."""
+        averaging = (self.members / self.members.sum(axis=2, keepdims=True)).reshape(-1, self.side**2)
+        squares = coefficients.reshape(-1, self.side**2) ** 2
+        return (squares @ averaging.T.astype(squares.dtype)).reshape(*coefficients.shape[:-1], 2, -1)
+
+    def of_correlation(self, length: float) -> Array:
+        """The energy in each band, of noise with unit variance."""
+        basis, places = cosines((self.side,)), np.arange(self.side)
+        line = np.diag(basis @ falloff(places[:, None] - places, np.array(length)) @ basis.T)
+        return self.means(np.outer(line, line).ravel())
+
+
+def flattest(energies: Array, least: float) -> Array:
+    """Weights (patches × halves, summing to one) on the halves whose other half is near the flattest.
+
+    `energies` is patches × channels × halves × bands. At least the share `least` of them is taken.
+    """
+    typical = np.quantile(energies, 0.25, axis=(0, 2), keepdims=True) + TINY
+    detail = (energies / typical)[..., : max(energies.shape[3] - 2, 3)].mean(axis=(1, 3))
+    floor, enough = np.quantile(detail, [0.04, min(1, max(least, 8 / len(detail)))], axis=0)
+    chosen = (detail <= np.maximum(1.5 * floor, enough))[:, ::-1]
+    return chosen / chosen.sum()
+
+
+def white_level(spectra: Array, bands: Bands) -> tuple[Array, Array]:
+    """The variance of white noise in spectra (..., bands), and the share of the highest bands that it is not.
+
+    Noise is level. The more a spectrum still falls at its end, the more of that end is the picture's.
+    """
+    top = bands.sizes * (bands.frequencies >= min(0.85, bands.frequencies[-1]))
+    upper = bands.sizes * (bands.frequencies > 0.55) - top
+    level = spectra @ top / top.sum() + TINY
+    fall = spectra @ upper / max(upper.sum(), 1) / level
+    detail = np.clip((fall - 1) / (WHITE_FALL - 1), 0, 1)
+    dip = spectra[..., bands.sizes >= min(12, bands.sizes.max())].min(axis=-1)  # as between a pattern's peaks
+    return np.minimum(level * (1 - detail**1.5), 2 * dip + TINY), detail
+
+
+def correlated_parts(spectrum: Array, bands: Bands, lowest: float) -> Array:
+    """The variance at each of LENGTHS, of noise that has this spectrum but for the picture's share.
+
+    A picture's spectrum goes on growing towards low frequencies. That of noise levels off, at e times its
+    value where an octave holds most of it, if the correlation is Gaussian. That place is above `lowest`.
+    """
+    peak = np.argmax(spectrum * bands.frequencies**2 * (bands.frequencies > lowest))
+    spectrum = np.minimum(spectrum, np.e * spectrum[peak]) + TINY
+    shapes = np.array([bands.of_correlation(length) for length in LENGTHS]) / spectrum
+    parts = 1 / shapes.max(axis=1)
+    for _ in range(200):  # multiplicative updates for the Itakura–Saito divergence
+        inverse = 1 / (parts @ shapes)
+        parts *= (shapes @ inverse**2) / (shapes @ inverse)
+    return parts

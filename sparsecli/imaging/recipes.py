@@ -1,0 +1,69 @@
+"""The passes of the nonlocal denoiser at each effort.
+
+The numbers were fitted by least squares, on crops of the Berkeley training images with sigma from 15 to 80.
+"""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """The first estimate. Its ridge is in noise variances, for each pixel of a patch."""
+
+    size: int
+    count: int
+    window: int
+    ridge: float
+    shrink: float
+
+
+@dataclass(frozen=True)
+class Pass:
+    """With y the noisy image, x the estimate so far and x′ the one before, a pass filters
+    x + feedback·(y − x) + momentum·(x − x′), on dictionaries taken from x + guide·(y − x).
+
+    Its ridge is in noise variances, for each patch of a group.
+    """
+
+    size: int
+    count: int
+    window: int
+    ridge: float
+    guide: float
+    feedback: float
+    momentum: float = 0.0
+    step: int = 4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    pilot: Pilot
+    passes: tuple[Pass, ...]
+    wiener_share: float
+    wiener_noise: float
+    coarse: "Recipe | None" = None  # run at half the size, for blotches that are wider than a patch
+    coarse_share: float = 0.55
+
+
+SHORT = Recipe(
+    Pilot(11, 16, 32, 0.27, 6.4),
+    (Pass(6, 64, 48, 0.4, 0.32, 0.74), Pass(5, 48, 32, 0.2, 0.02, -0.41, 1.05)),
+    wiener_share=0.18,
+    wiener_noise=0.17,
+)
+LONG = Recipe(
+    Pilot(11, 16, 48, 0.22, 7.6),
+    (
+        Pass(7, 64, 48, 1.1, 0.58, 1.19),
+        Pass(6, 64, 48, 0.21, -0.13, 0.75, 0.08),
+        Pass(5, 64, 48, 0.59, -0.13, -0.16, 1.31),
+        Pass(4, 48, 32, 0.16, 0.09, 0.04),
+    ),
+    wiener_share=0.08,
+    wiener_noise=0.08,
+)
+RECIPES = {
+    "fast": replace(SHORT, coarse=SHORT),
+    "normal": replace(LONG, coarse=SHORT),
+    "best": replace(LONG, coarse=LONG),
+}

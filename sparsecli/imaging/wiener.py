@@ -1,0 +1,33 @@
+"""A Wiener filter in the cosine basis of sliding patches."""
+
+import numpy as np
+
+from sparsecli.core.bases import cosines
+from sparsecli.core.kernels import kernel
+from sparsecli.imaging.plane import Array
+from sparsecli.imaging.windows import bell, coverage
+
+SIDE = 8  # as in the kernel
+WIDEST_VECTOR = 16
+
+
+def sliding_wiener(guide: Array, values: Array, levels: Array, covariance: Array) -> Array:
+    """Filter every 8×8 patch of `values` (height, width), and average them back.
+
+    A coefficient's gain is c² / (c² + its noise), with c from `guide`. The noise of a patch has the 64×64
+    `covariance`, times `levels` at its centre.
+    """
+    dtype, (height, width) = values.dtype, values.shape
+    rows, columns = height - SIDE + 1, width - SIDE + 1
+    if min(rows, columns) < 1:
+        return guide
+    margin = [(0, 0), (0, -columns % WIDEST_VECTOR)]
+    basis, taps = cosines((SIDE,)), bell(SIDE, 0.5).astype(dtype)
+    atoms = cosines((SIDE, SIDE))
+    spectrum = ((atoms @ covariance) * atoms).sum(axis=1).astype(dtype)
+    spectrum[0] = 0  # the mean passes
+    centres = levels[SIDE // 2 :, SIDE // 2 :][:rows, :columns]
+    images = [np.ascontiguousarray(np.pad(image, margin)) for image in (guide, values, centres)]
+    sums, weights = np.zeros_like(images[0]), np.zeros_like(images[0])
+    kernel("sliding_wiener", dtype).add_estimates(*images, basis.astype(dtype), spectrum, taps, sums, weights)
+    return sums[:, :width] / coverage(weights[:, :width], taps)
