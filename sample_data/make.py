@@ -1,10 +1,11 @@
-"""Makes the files in this folder from photographs that scikit-image ships. README.md has the credits."""
+"""Makes the files in this folder from photographs that scikit-image ships, and a hum. README.md has the credits."""
 
 from pathlib import Path
 
 import h5py
 import numpy as np
 from PIL import Image, ImageDraw
+from scipy.io import wavfile
 from skimage import data
 
 import sparsecli
@@ -45,3 +46,14 @@ save("damaged", np.where(np.asarray(mask)[..., None], 255, photos["colour/chelse
 grey = [pixels for pixels in photos.values() if pixels.ndim == 2]
 with h5py.File(HERE / "patches.h5", "w") as file:
     file["signals"] = sparsecli.patches(*grey, count=2000).signals
+
+time = np.arange(12 * 8000) / 8000
+hum = sum(0.3 / k * np.sin(2 * np.pi * 49.7 * k * time + k) for k in range(1, 6)) * (
+    1 + 0.1 * np.sin(3 * time)
+)
+hum += np.random.default_rng(1).normal(0, 0.01, len(time))
+normal, faulty = np.split(hum, [10 * 8000])
+faulty[[3000, 12500]] += 0.1
+faulty[8000:8400] = 0
+for name, sound in {"hum": normal, "faults": faulty}.items():
+    wavfile.write(HERE / f"{name}.wav", 8000, np.rint(32768 * sound).astype(np.int16))

@@ -7,7 +7,7 @@ from sparsecli.errors import UsageError
 from sparsecli.settings.methods import Method, choose_method
 from sparsecli.settings.options import Options, option
 
-DEFAULT_L1 = 0.001
+DEFAULT_L1 = 0.002
 DEFAULT_L2 = 0.005
 
 CLASSIFIERS = {
