@@ -1,7 +1,7 @@
 # What every coding kernel does around its solver: fetch a signal with its correlations, and store its code.
 
 cimport cython
-from libc.math cimport NAN, fabs, frexp, ldexp
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memmove, memset
 
@@ -43,7 +43,7 @@ cdef class Block:
     cdef bint has_gram, is_masked
     cdef real ridge
 
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, batch_start
     cdef const real* signal
     cdef const real* squares  # of the atoms' lengths, over the known features, plus the ridge
     cdef real* correlations
@@ -99,31 +99,34 @@ cdef class Block:
 
     cdef inline void fetch(self, Py_ssize_t row) noexcept nogil:
         """Make `row` the current signal. Rows are fetched in order."""
-        cdef Py_ssize_t place = row % BATCH
-        if place == 0:
+        if row % BATCH == 0:
             self._fetch_batch(row, min(BATCH, self.count - row))
+        self.turn_to(row)
+        self.energy = dot(self.signal, self.signal, self.pitch)
+
+    cdef inline void turn_to(self, Py_ssize_t row) noexcept nogil:
+        """Go back to a signal of the current batch. `energy` stays that of the last one fetched."""
+        cdef Py_ssize_t place = row - self.batch_start
         self.row, self.scale = row, self.batch_scales[place]
         self.signal = self.batch + place * self.pitch
         self.correlations = self.batch_correlations + place * self.stride
         self.squares = &self.atom_squares[0]
         if self.is_masked:
             self.squares = self.batch_squares + place * self.stride
-        self.energy = dot(self.signal, self.signal, self.pitch)
 
     cdef void _fetch_batch(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t place, i, pitch = self.pitch
         cdef real* signal
         cdef real scale
         cdef vec top
-        cdef int exponent
+        self.batch_start = first
         for place in range(count):
             memcpy(self.batch + place * pitch, &self.signals[first + place, 0], self.width * sizeof(real))
         for place in range(count):
             signal, top = self.batch + place * pitch, splat(0)
             for i in range(pitch // LANES):
                 top = larger(magnitude(load(signal + i * LANES)), top)
-            frexp(largest(top), &exponent)
-            scale = self.batch_scales[place] = ldexp(1, min(-exponent, 126 if IS_SINGLE else 1022))
+            scale = self.batch_scales[place] = inverse_power_of_two(largest(top))
             for i in range(pitch // LANES):
                 store(signal + i * LANES, scale * load(signal + i * LANES))
         multiply(self.batch, count, pitch, &self.panels[0, 0, 0], self.width, self.stride,
@@ -178,6 +181,17 @@ cdef class Block:
         self.indptr[self.row + 1] = start + size
         self.residual_norms[self.row] = root(error) * unscale
         self.status[self.row] = status
+
+
+cdef inline real inverse_power_of_two(real value) noexcept nogil:
+    """What brings a positive value between 1 and 2, or as near as a normal number can."""
+    cdef int digits = 23 if IS_SINGLE else 52
+    cdef bits top = 254 if IS_SINGLE else 2046
+    cdef bits pattern
+    memcpy(&pattern, &value, sizeof(real))
+    pattern = max(top - max(pattern >> digits, 1), 1) << digits
+    memcpy(&value, &pattern, sizeof(real))
+    return value
 
 
 cdef inline mask usable_sign(bint nonnegative) noexcept nogil:

@@ -24,7 +24,8 @@ directives = [
   '-X', 'wraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False,binding=False',
 ]
 sanitizer = checked ? ['-fsanitize=address', '-g'] : []
-flags = ['-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast'] + sanitizer
+shuffle = meson.get_compiler('c').get_id() == 'gcc' ? '__builtin_shuffle' : '__builtin_shufflevector'
+flags = ['-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast', '-DVECTOR_SHUFFLE=' + shuffle] + sanitizer
 
 # Cython's memoryview code, held once instead of in every module.
 runtime = custom_target(output: '_runtime.c',

@@ -11,7 +11,11 @@ from sparsecli.core.kernels.vector cimport *
 cdef enum:
     TILE = 6  # signals multiplied at once; with a panel of two vectors, twelve sums fill the registers
     PANEL = 2 * LANES
-    GROUP = 4  # vectors handled at once in a pass over the atoms; their count is padded to this
+
+cdef extern from *:
+    enum:
+        # Vectors handled at once in a pass over the atoms, whose count is padded to this.
+        GROUP "(VECTOR_BYTES == 64 ? 4 : 8)"
 
 
 cdef inline void multiply(

@@ -14,9 +14,11 @@ cdef extern from "<stdint.h>":
     ctypedef long _mask "KERNEL_BITS __attribute__((vector_size(VECTOR_BYTES), aligned(4)))"
     enum:
         LANES "((int)(VECTOR_BYTES / sizeof(KERNEL_REAL)))"
+        LEVELS "__builtin_ctz(VECTOR_BYTES / sizeof(KERNEL_REAL))"
         IS_SINGLE "(sizeof(KERNEL_REAL) == 4)"
         HAS_VECTOR_MAX
     _vec _vector_max "VECTOR_MAX"(_vec first, _vec second) nogil  # compilers do not find it by themselves
+    _vec _shuffled "VECTOR_SHUFFLE"(_vec value, _mask lanes) nogil
 
 ctypedef _vec vec
 ctypedef _mask mask
@@ -74,12 +76,30 @@ cdef inline vec magnitude(vec value) noexcept nogil:
     return <vec>(<mask>value & ~sign_bits())
 
 
+cdef inline vec exchanged(vec value, int distance) noexcept nogil:
+    """Each lane swapped with the one at this distance, a power of two below LANES.
+
+    Reductions are written with it because a loop over the lanes may be compiled to one long chain.
+    """
+    return _shuffled(value, counting() ^ <bits>distance)
+
+
+cdef inline real first_lane(vec value) noexcept nogil:
+    return (<real*>&value)[0]
+
+
 cdef inline real total(vec value) noexcept nogil:
-    cdef real result = 0
-    cdef int lane
-    for lane in range(LANES):
-        result += (<real*>&value)[lane]
-    return result
+    cdef int level
+    for level in range(LEVELS):
+        value = value + exchanged(value, 1 << level)
+    return first_lane(value)
+
+
+cdef inline vec largest_everywhere(vec value) noexcept nogil:
+    cdef int level
+    for level in range(LEVELS):
+        value = larger(value, exchanged(value, 1 << level))
+    return value
 
 
 cdef inline bits largest_bits(mask value) noexcept nogil:
@@ -91,10 +111,7 @@ cdef inline bits largest_bits(mask value) noexcept nogil:
 
 
 cdef inline real largest(vec value) noexcept nogil:
-    """Of values that are not negative: their bits order as integers do, which reduces faster."""
-    cdef mask top = (counting() & 0) + largest_bits(<mask>value)
-    cdef vec result = <vec>top
-    return (<real*>&result)[0]
+    return first_lane(largest_everywhere(value))
 
 
 cdef inline real dot(const real* first, const real* second, Py_ssize_t size) noexcept nogil:
@@ -115,26 +132,30 @@ cdef inline void add_scaled(real* target, real factor, const real* source, Py_ss
 # A running arg-max over scores that are offered one vector at a time. NaN never wins.
 cdef struct Leader:
     vec score
-    mask position
-    mask next_position
+    vec position  # negated, so that the first is the largest; float32 counts exactly to 16 million
+    vec next_position
+    real discount  # a later score must still be higher after it is multiplied by this
 
 
 cdef inline Leader no_leader() noexcept nogil:
     cdef Leader leader
-    leader.score = splat(0)
-    leader.position = leader.next_position = counting()
+    cdef int lane
+    for lane in range(LANES):
+        (<real*>&leader.position)[lane] = -lane
+    leader.score, leader.next_position, leader.discount = splat(0), leader.position, 1
     return leader
 
 
 cdef inline void offer(Leader* leader, vec score) noexcept nogil:
-    cdef mask better = <mask>(score > leader.score)
-    leader.position = (better & leader.next_position) | (~better & leader.position)
+    cdef mask better = <mask>(score * leader.discount > leader.score)
+    leader.position = select(better, leader.next_position, leader.position)
     leader.score = larger(score, leader.score)
-    leader.next_position = leader.next_position + <bits>LANES
+    leader.next_position = leader.next_position - <real>LANES
 
 
 cdef inline Py_ssize_t winner(Leader* leader, real* score) noexcept nogil:
     """The first position with the top score. It means nothing unless that score is positive."""
-    score[0] = largest(leader.score)
-    cdef mask at_top = <mask>(leader.score == splat(score[0]))
-    return ~largest_bits((at_top & ~leader.position) | (~at_top & sign_bits()))
+    cdef vec top = largest_everywhere(leader.score)
+    cdef mask at_top = <mask>(leader.score >= top * leader.discount)
+    score[0] = first_lane(top)
+    return -<Py_ssize_t>largest(select(at_top, leader.position, leader.next_position))
