@@ -8,19 +8,19 @@ import numpy as np
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
 from sparsecli.core.arrays import unit_rows
-from sparsecli.core.bases import distinct_rows
+from sparsecli.core.bases import basis_shape, distinct_rows
 from sparsecli.core.result import Result, labels_of, settings_of
 from sparsecli.core.selection.ground import Ground, family_quotas
 from sparsecli.core.selection.run import select
 from sparsecli.errors import InputError, UsageError, warn
-from sparsecli.settings.selection import DEFAULT_GROUND_SET, RICH_COHERENCE, Selecting
+from sparsecli.settings.selection import FOUR_BASES, RICH_COHERENCE, RICH_PIXELS, Selecting
 from sparsecli.settings.signals import Patching, Preparing
 
 
 def select_dict(
     signals: SignalsLike,
     *,
-    ground_set: AtomsLike = DEFAULT_GROUND_SET,
+    ground_set: AtomsLike | None = None,
     patch_size: int | None = None,
     **options: Any,
 ) -> Result:
@@ -34,9 +34,12 @@ def select_dict(
         options["quotas"] = ",".join(f"{family}={quota}" for family, quota in quotas.items()) or None
     with job(options, Selecting, Preparing) as running:
         selecting = Selecting.pick(options).with_method()
-        is_sampled = not options.get("online") and options.get("block_size", 1) == 1
-        prepared = as_signals(signals, options, ground_set, is_sampled)
-        given = as_dictionary(ground_set, prepared, Patching(patch_size=patch_size).patch_size)
+        prepared = as_signals(signals, options, ground_set, selecting.is_sampled)
+        patch_size = Patching(patch_size=patch_size).patch_size
+        if ground_set is None:
+            height, width, _ = basis_shape(prepared.width, prepared.patch_shape, patch_size)
+            ground_set = "rich" if height * width <= RICH_PIXELS else FOUR_BASES
+        given = as_dictionary(ground_set, prepared, patch_size)
         ground, names = _ground(given, selecting, ground_set if isinstance(ground_set, str) else None)
         selecting = selecting.resolved(len(ground), prepared.width, ground.room)
         selected = select(prepared, ground, selecting, running.seed)

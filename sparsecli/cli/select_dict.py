@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from sparsecli.cli.command import command, inputs_argument, output_option
-from sparsecli.settings.selection import DEFAULT_GROUND_SET, Selecting
+from sparsecli.settings.selection import FOUR_BASES, RICH_PIXELS, Selecting
 from sparsecli.settings.signals import Cutting, Preparing, Reading
 
 
@@ -21,11 +21,11 @@ from sparsecli.settings.signals import Cutting, Preparing, Reading
 @click.option(
     "--ground-set",
     metavar="DICT",
-    default=DEFAULT_GROUND_SET,
     help="The atoms to choose from: a file, or families joined by +. Those are dct, odct, gabor, edges, any "
-    f"orthogonal wavelet such as haar or db4, and rich for a good mix. [default: {DEFAULT_GROUND_SET}]",
+    "orthogonal wavelet such as haar or db4, and rich for a good mix. "
+    f"[default: rich, or {FOUR_BASES} above {RICH_PIXELS} pixels]",
 )
-def select_dict(inputs: list[Path], output: Path, ground_set: str, **options: Any) -> dict[str, Any]:
+def select_dict(inputs: list[Path], output: Path, ground_set: str | None, **options: Any) -> dict[str, Any]:
     """Select a dictionary from known atoms, for signals or image patches.
 
     It needs far fewer signals than learn-dict, and each atom has a name.
@@ -34,8 +34,8 @@ def select_dict(inputs: list[Path], output: Path, ground_set: str, **options: An
     from sparsecli.cli.delivery import deliver
     from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
 
-    given, atoms = Inputs(inputs, options), open_dictionary(ground_set)
-    is_sampled = not options.get("online") and options.get("block_size", 1) == 1
+    given, atoms = Inputs(inputs, options), None if ground_set is None else open_dictionary(ground_set)
+    cut_for = "" if atoms is None else atoms  # built-in families take --patch-size for a matrix too
     others = {**given.other_options, "ground_set": atoms, "patch_size": options.get("patch_size")}
-    files = given.files + dictionary_files(atoms)
-    return deliver(output, files, lambda: select_dict(given.open(atoms, sampled=is_sampled), **others))
+    is_sampled, files = Selecting.pick(options).is_sampled, given.files + dictionary_files(atoms)
+    return deliver(output, files, lambda: select_dict(given.open(cut_for, is_sampled), **others))

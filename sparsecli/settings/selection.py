@@ -11,7 +11,8 @@ from sparsecli.settings.methods import Method, choose_method
 from sparsecli.settings.options import Options, flag, option
 
 DEFAULT_ATOMS = 100
-DEFAULT_GROUND_SET = "rich"
+FOUR_BASES = "dct+haar+db4+coif1"
+RICH_PIXELS = 256  # the most for which rich is the default: its size grows faster than a patch
 RICH_COHERENCE = 0.8
 DEFAULT_SIGNALS = 16384
 DEFAULT_ROUNDS = 2048
@@ -76,6 +77,11 @@ class Selecting(Options):
     batch_size: int | None = option(
         None, f"Signals in a round of --online. [default: enough for {DEFAULT_ROUNDS:,} rounds]", least=1
     )
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether signals are drawn one by one, so that patches are best cut at every position."""
+        return not self.online and self.block_size == 1
 
     def with_method(self) -> Self:
         """Name the method, refusing options that it would ignore."""

@@ -113,7 +113,7 @@ def exchange_gains(gains, signals, int32_t[:, ::1] supports):
 def replay(gains, signals, int32_t[:, ::1] supports):
     """Offer the chosen atoms in turn. Row i of the result is how the gains change just before turn i."""
     cdef Fit fit = Fit(gains, signals, supports.shape[1])
-    cdef double[:, ::1] changes = np.zeros((len(gains.chosen) + 1, fit.stride))
+    cdef double[:, ::1] changes = np.zeros((len(gains.chosen) + 1, fit.gram.shape[1]))
     cdef Py_ssize_t block, slot
     with nogil:
         for block in range(supports.shape[0]):
@@ -126,7 +126,7 @@ def replay(gains, signals, int32_t[:, ::1] supports):
                     fit.take(slot)
                     fit.scan_all(&supports[block, 0])
                     fit.add_gains(&changes[slot + 1, 0], 1)
-    return changes.base[:-1, : fit.count]
+    return changes.base[: len(gains.chosen)]
 
 
 def refit(gains, signals, int32_t[:, ::1] supports):
@@ -145,6 +145,29 @@ def refit(gains, signals, int32_t[:, ::1] supports):
     return residuals.base, weights.base
 
 
+def excesses(packed, const real[:, ::1] residuals, const real[::1] hurdles):
+    """For each atom, the sum of how far its squared correlations exceed their residuals' hurdles."""
+    cdef const real[:, :, ::1] panels = packed.panels
+    cdef Py_ssize_t stride = len(packed.squares), batch, count, row, i
+    cdef real[:, ::1] products = aligned_zeros((BATCH, stride), packed.rows.dtype)
+    cdef double[::1] totals = np.zeros(stride)
+    cdef vec sums, value
+    with nogil:
+        for batch in range((residuals.shape[0] + BATCH - 1) // BATCH):
+            count = min(BATCH, residuals.shape[0] - batch * BATCH)
+            multiply(&residuals[batch * BATCH, 0], count, residuals.shape[1], &panels[0, 0, 0], panels.shape[1],
+                     stride, &products[0, 0])
+            for i in range(stride // LANES):
+                sums = splat(0)
+                for row in range(count):
+                    value = load(&products[row, i * LANES])
+                    sums = sums + larger(value * value - hurdles[batch * BATCH + row], splat(0))
+                store(&products[0, i * LANES], sums)
+            for i in range(stride):
+                totals[i] += products[0, i]
+    return totals.base[: len(packed.rows)]
+
+
 @cython.final
 cdef class Fit:
     """One block at a time, fitted on its support."""
@@ -156,7 +179,9 @@ cdef class Fit:
     cdef const int32_t[::1] chosen, quotas
     cdef bint has_quotas
     cdef real curvature, dependence, resolution
-    cdef list memory
+    cdef real[::1] memory
+    cdef Py_ssize_t used
+    cdef bint has_memory
 
     cdef Py_ssize_t block, size
     cdef int32_t* support
@@ -189,24 +214,32 @@ cdef class Fit:
         self.count, self.pitch = packed.rows.shape
         self.width, self.stride = packed.panels.shape[1], len(packed.squares)
         self.members, self.capacity = signals.shape[1], capacity
-        self.batch = max(1, BATCH // self.members)
+        self.batch = max(1, min(BATCH // self.members, len(signals)))
         self.dependence = 1e-4 if IS_SINGLE else 1e-9
         self.resolution = 1e-8 if IS_SINGLE else 1e-13
-        self.memory = []
+        self._lay_out()  # to measure
+        self.memory = aligned_zeros((self.used,), signals.dtype)
+        self.has_memory, self.used = True, 0
+        self._lay_out()
+
+    cdef void _lay_out(self):
+        """In one allocation, as an online round makes several fits for one signal."""
+        cdef Py_ssize_t capacity = self.capacity, members = self.members
         self.in_use, self.is_full = <int32_t*>self._room(capacity), <int32_t*>self._room(capacity)
         self.rows, self.pivots = <const real**>self._room(2 * capacity), <double*>self._room(2 * capacity)
         self.factor = <double*>self._room(2 * capacity * capacity)
         self.to_basis, self.to_lost = self._room(capacity * capacity), self._room(capacity * capacity)
-        self.weights, self.lost = self._room(self.members * capacity), self._room(self.members * capacity)
+        self.weights, self.lost = self._room(members * capacity), self._room(members * capacity)
         self.losses, self.gains = self._room(capacity), self._room(self.stride)
-        self.products = self.batch_products = self._room(self.batch * self.members * self.stride)
-        self.correlations = self._room(self.members * GROUP * LANES)
-        self.basis, self.swaps = self._room(capacity * GROUP * LANES), self._room((capacity + 1) * self.stride)
+        self.products = self.batch_products = self._room(self.batch * members * self.stride)
+        self.correlations = self._room(members * GROUP * LANES)
+        self.basis = self._room(capacity * GROUP * LANES)
+        self.swaps = self._room((capacity + 1) * self.stride)
 
-    cdef real* _room(self, Py_ssize_t size) except NULL:
-        cdef real[::1] values = aligned_zeros((size,), np.float32 if IS_SINGLE else np.float64)
-        self.memory.append(values)
-        return &values[0]
+    cdef real* _room(self, Py_ssize_t size):
+        cdef real* start = &self.memory[self.used] if self.has_memory else NULL
+        self.used += round_up(size, 16)
+        return start
 
     cdef inline real product(self, Py_ssize_t member, Py_ssize_t atom) noexcept nogil:
         return dot(&self.signals[self.block, member, 0], &self.atoms[atom, 0], self.pitch)

@@ -5,18 +5,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, stack
 from sparsecli.core.bases import earlier_coherences
 from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.core.kernels import aligned_zeros
+from sparsecli.core.parallel import spans
+from sparsecli.core.source import ArraySource
 from sparsecli.errors import UsageError
 
 PADDING = 64  # atoms: whole groups of vectors on every tier
+ROUNDING = 1e-6
 NO_QUOTA = 2**30
 
 
-class Ground:
+class Ground(ArraySource):
     """Distinct unit atoms. `families` numbers each atom's family, and `quotas` gives that family's quota.
 
     No two chosen atoms may correlate by more than `max_coherence`; a cap that `yields` does so to go on.
@@ -30,9 +34,10 @@ class Ground:
         max_coherence: float = 1.0,
         yields: bool = False,
     ) -> None:
+        super().__init__(atoms)  # as a source, it is sent to a cluster's workers once
         self.atoms, self.families, self.quotas = atoms, families, quotas
         self.max_coherence, self.yields = max_coherence, yields
-        self._near: dict[int, Array] = {}
+        self.padded_count = len(atoms) + -len(atoms) % PADDING
 
     def __reduce__(self) -> tuple[type, Any]:
         return type(self), (self.atoms, self.families, self.quotas, self.max_coherence, self.yields)
@@ -62,34 +67,35 @@ class Ground:
 
     def padded(self, values: Any) -> Array:
         """Values for each atom along the last axis, as the kernel reads them."""
-        wider = aligned_zeros((*values.shape[:-1], len(self) + -len(self) % PADDING), self.atoms.dtype)
+        wider = aligned_zeros((*values.shape[:-1], self.padded_count), self.atoms.dtype)
         wider[..., : len(self)] = values
         return wider
 
-    def gram(self, chosen: Array | int) -> Array:
+    def gram(self, chosen: Array) -> Array:
         return self.padded(self.atoms[chosen] @ self.atoms.T)
 
     def subset(self, rows: Array) -> "Ground":
         labels = [None if each is None else each[rows] for each in (self.families, self.quotas)]
         return Ground(self.atoms[rows], labels[0], labels[1], self.max_coherence, self.yields)
 
-    def near(self, atom: int) -> Array:
-        """The atoms that may not be chosen along with this one, itself among them."""
-        if atom not in self._near:
-            is_near = np.zeros(len(self), bool)
-            if self.max_coherence < 1:
-                is_near = np.abs(self.atoms @ self.atoms[atom]) > self.max_coherence + 1e-6
-            is_near[atom] = True
-            self._near[atom] = np.flatnonzero(is_near)
-        return self._near[atom]
+    @cached_property
+    def neighbours(self) -> sparse.csr_array:
+        """For each atom, those that `max_coherence` keeps from being chosen along with it."""
+        if self.max_coherence == 1:
+            return sparse.csr_array((len(self), len(self)), dtype=bool)
+        blocks = (self.atoms[slice(*span)] for span in spans(len(self), self.atoms.size, len(self)))
+        limit = self.max_coherence + ROUNDING
+        return stack([sparse.csr_array(np.abs(block @ self.atoms.T) > limit) for block in blocks])
 
     def conflicts(self, chosen: Array) -> Array:
-        """For each atom, how many of those chosen rule it out."""
-        return np.bincount(np.concatenate([chosen[:0], *map(self.near, chosen)]), minlength=len(self))
+        """Chosen × all atoms: whether the one rules out the other, as it does itself."""
+        conflicts = self.neighbours[chosen].toarray()
+        conflicts[np.arange(len(chosen)), chosen] = True
+        return conflicts
 
     def openings(self, chosen: Array) -> Iterator[Array]:
         """Masks of the atoms that may come next; the second is for when none in the first helps."""
-        yield self.conflicts(chosen) == 0
+        yield ~self.conflicts(chosen).any(axis=0)
         if self.yields:
             yield np.bincount(chosen, minlength=len(self)) == 0
 

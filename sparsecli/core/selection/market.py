@@ -12,6 +12,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import State
+from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.selection.gains import Gains, empty_supports, without
 from sparsecli.core.selection.ground import Ground
@@ -20,7 +21,6 @@ from sparsecli.core.selection.selector import NEGLIGIBLE, NONE, Selector
 from sparsecli.settings.selection import Selecting, total_budget
 
 BOUND_EVERY = 48  # markets: about what a new bound on all of them costs
-CACHE_VALUES = 1 << 16
 
 
 class Market:
@@ -41,9 +41,9 @@ class Market:
         """Masks of the signals that take the atom, and of those that give up their weakest."""
         takes = self._swaps > 0
         drops = takes.copy()
-        sellers = np.argsort(self._asks, kind="stable")[: max(0, self._trades - self._spare)]
+        sellers = _lowest(self._asks, self._trades - self._spare)
         takes[sellers], drops[sellers] = False, True
-        takes[np.argsort(-self._bids, kind="stable")[: self._trades]] = True
+        takes[_lowest(-self._bids, self._trades)] = True
         return takes, drops
 
 
@@ -92,9 +92,8 @@ class SharedBudget(Selector):
         state["supports"][rows], state["sizes"][rows] = supports, sizes + takes
         pieces = [slice(*span) for span in spans(len(rows), 2e4 + 4 * np.mean(sizes**3), self.sample.width)]
         items = [(rows[piece], supports[piece]) for piece in pieces]
-        for piece, found in zip(
-            pieces, map_blocks(partial(_refit, self.sample, self.gains(state)), items), strict=True
-        ):
+        answers = map_blocks(partial(_refit, self.sample, self.gains(state)), items)
+        for piece, found in zip(pieces, answers, strict=True):
             for name, values in found.items():
                 state[name][rows[piece]] = values
 
@@ -110,31 +109,31 @@ class SharedBudget(Selector):
         """What all would gain if they could buy and sell as much as they liked at this price."""
         asks, is_capped, spare = self._terms(state, curvature)
         hurdles = curvature * np.where(is_capped, np.maximum(asks, price), price)
-        items = [(state["residuals"][slice(*span)], hurdles[slice(*span)]) for span in self.spans]
-        buying = sum(map_blocks(partial(_excesses, self.ground.atoms), items), np.zeros(len(self.ground)))
-        return (
-            buying / curvature + np.maximum(price - asks, 0).sum(dtype=float) + price * min(spare, len(asks))
-        )
+        hopeful = np.flatnonzero(state["errors"] > hurdles)  # no correlation exceeds its residual's length
+        pieces = spans(len(hopeful), self.ground.atoms.size, self.sample.width)
+        items = [(state["residuals"][hopeful[low:high]], hurdles[hopeful[low:high]]) for low, high in pieces]
+        buying = sum(map_blocks(partial(_excesses, self.ground), items), np.zeros(len(self.ground)))
+        selling = np.maximum(price - asks, 0).sum(dtype=float) + price * min(spare, len(asks))
+        return buying / curvature + selling
 
 
-def _excesses(atoms: Array, item: tuple[Array, Array]) -> Array:
-    """For each atom, the sum of how far its squared correlations exceed the hurdles."""
-    residuals, hurdles = item
-    totals, step = np.zeros(len(atoms)), max(64, CACHE_VALUES // len(atoms))
-    for start in range(0, len(residuals), step):
-        squares, hurdle = residuals[start : start + step] @ atoms.T, hurdles[start : start + step]
-        np.square(squares, out=squares)
-        totals += np.ones_like(hurdle) @ np.maximum(squares, hurdle[:, None], out=squares)
-    return totals - hurdles.sum(dtype=float)
+def _lowest(values: Array, count: int) -> Array:
+    """Their positions; of equal values, the first."""
+    if count <= 0:
+        return np.zeros(0, int)
+    last = np.partition(values, count - 1)[count - 1]
+    return np.concatenate([np.flatnonzero(values < last), np.flatnonzero(values == last)])[:count]
+
+
+def _excesses(ground: Ground, item: tuple[Array, Array]) -> Array:
+    return kernel("replacement", ground.atoms.dtype).excesses(ground.packed, *item)
 
 
 def _refit(sample: Sample, gains: Gains, item: tuple[Array, Array]) -> dict[str, Array]:
     rows, supports = item
     residuals, weights = gains.refit(sample.take(rows)[:, None], supports)
-    residuals, squares = (
-        residuals[:, 0, : sample.features],
-        np.where(supports >= 0, weights[:, 0] ** 2, np.inf),
-    )
+    residuals = residuals[:, 0, : sample.features]
+    squares = np.where(supports >= 0, weights[:, 0] ** 2, np.inf)
     return {
         "residuals": residuals,
         "errors": np.einsum("ij,ij->i", residuals, residuals),

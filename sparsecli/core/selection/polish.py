@@ -39,10 +39,9 @@ class Polish(Iteration):
             supports[slice(*span)] = improved
             table += exchanges
             error += errors
-        conflicts = np.tile(ground.conflicts(chosen), (len(chosen), 1))
-        for slot, atom in enumerate(chosen):
-            conflicts[slot, ground.near(atom)] -= 1
-        table[conflicts > 0] = table[:, chosen] = 0
+        conflicts = ground.conflicts(chosen)
+        table[conflicts.sum(axis=0) > conflicts] = 0  # ruled out by an atom that stays
+        table[:, chosen] = 0
         slot, atom = divmod(int(table.argmax()), len(ground))
         state["is_done"] = np.array(table[slot, atom] <= max(TOLERANCE * error, selector.negligible))
         if not state["is_done"]:

@@ -50,9 +50,7 @@ class Selector(Iteration):
     def step(self, state: State, number: int) -> float:
         if state["next"] != NONE:
             state["chosen"] = np.append(state["chosen"], state["next"]).astype(np.int32)
-            state["gram"] = self.ground.padded(
-                np.vstack([state["gram"], self.ground.gram(int(state["next"]))])[:, : len(self.ground)]
-            )
+            state["gram"] = np.vstack([state["gram"], self.ground.gram(state["chosen"][-1:])])
             self.take(state)
             self._look_ahead(state)
         return self.sample.objective(state["errors"].sum())

@@ -115,7 +115,7 @@ def test_each_expert_sees_the_gains_after_those_before_it(tier, members, quotas,
     case = Case(members, quotas, curvature)
     changes, supports = case.gains.replayed(case.signals[:1], CAPACITY)
     support = []
-    for atom, row in zip(CHOSEN, np.cumsum(changes, axis=0), strict=True):
+    for atom, row in zip(CHOSEN, np.cumsum(changes[:, :COUNT], axis=0), strict=True):
         np.testing.assert_allclose(row, case.row(case.signals[0], support), atol=1e-10)
         support = case.best_move(case.signals[0], support, atom)[1]
     assert sorted(atoms_of(supports[0])) == sorted(support)

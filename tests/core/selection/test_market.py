@@ -39,7 +39,8 @@ def test_the_bounds_miss_no_better_atom_and_the_budget_holds(planted, cap):
         def best(self, state, is_open):
             curvature = self.curvature(self.ground, len(state["chosen"]))
             gains = [self._market(state, atom, curvature).gain for atom in range(32)]
-            assert (found := super().best(state, is_open)) == np.argmax(gains * is_open)
+            found = super().best(state, is_open)
+            assert found == np.argmax(gains * is_open)
             return found
 
     sample = Sample(signals, 1)
