@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from sparsecli.core.arrays import dense
 from sparsecli.core.bases import basis_shape, built_in_atoms
@@ -22,7 +21,10 @@ from sparsecli.settings.running import Running
 from sparsecli.settings.signals import Preparing
 from sparsecli.settings.upscaling import refuse_coupled
 
-SignalsLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | Source | Result
+if TYPE_CHECKING:
+    from scipy.sparse import sparray, spmatrix
+
+SignalsLike: TypeAlias = Union[ArrayLike, "sparray", "spmatrix", Source, Result]
 AtomsLike: TypeAlias = ArrayLike | Result | str
 
 

@@ -61,11 +61,11 @@ def choose_coding(asked: Coding, dictionary: Result) -> Coding:
 
 def coding_stream(head: Result, signals: Signals, coder: Coder) -> Stream:
     """`head` with the codes of all the signals, and the figures that tell how good they are."""
-    compute, summarize = partial(_code_block, signals, coder), partial(_summary, signals, coder)
+    compute, summarize = partial(code_part, signals, coder), partial(_summary, signals, coder)
     return Stream(head, signals.spans(coder.work), compute, "Coding", summarize)
 
 
-def _code_block(signals: Signals, coder: Coder, span: Span) -> Part:
+def code_part(signals: Signals, coder: Coder, span: Span) -> Part:
     block = signals.block(*span)
     coded = coder(block.values, block.known)
     statuses = np.bincount(coded.status, minlength=len(Status))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
-from sparsecli.api.encode import _code_block as code_part
-from sparsecli.api.encode import coding_stream
+from sparsecli.api.encode import code_part, coding_stream
 from sparsecli.core.arrays import Array, dense
 from sparsecli.core.coding.coder import Coder, make_coder
 from sparsecli.core.factorization.coders import Given, Whitened

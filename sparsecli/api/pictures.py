@@ -2,16 +2,22 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from math import isqrt, prod
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsecli.core.arrays import dense, unit_rows
+from sparsecli.core.bases import built_in_atoms, picture_shape
+from sparsecli.core.result import Result
+from sparsecli.core.signals import Signals
+from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Array, Plane, page_axes, split_samples
 from sparsecli.imaging.stack import Stack
 from sparsecli.settings.signals import DEFAULT_PATCH_SIZE, Preparing
+from sparsecli.settings.upscaling import refuse_coupled
 
 if TYPE_CHECKING:  # this and the imports of `patch_atoms` load SciPy, which most restorations never need
     from sparsecli.api.arguments import AtomsLike
@@ -56,21 +62,12 @@ class ArrayImage:
 
 def patch_atoms(dictionary: "AtomsLike") -> Array:
     """A result, a matrix, a stack of patches or built-in bases, as (count, height, width, 1 or 3)."""
-    from sparsecli.core.arrays import dense, unit_rows
-    from sparsecli.core.bases import built_in_atoms
-    from sparsecli.core.result import Result
-    from sparsecli.core.signals import Signals
-    from sparsecli.core.source import ArraySource
-
     if isinstance(dictionary, str):
         grey = (DEFAULT_PATCH_SIZE, DEFAULT_PATCH_SIZE, 1)
         return built_in_atoms(dictionary, grey)[0].reshape(-1, *grey)
     if not isinstance(dictionary, Result):
         dictionary = Result("dictionary", {}, {"atoms": dictionary}, name="dictionary")
+    refuse_coupled(dictionary.kind, dictionary.name)
     atoms = Signals(ArraySource(dictionary.atoms, dictionary.name), Preparing(dtype="float64"))
-    squares = [(isqrt(atoms.width // colours),) * 2 + (colours,) for colours in (1, 3)]
-    stated = dictionary.patch_shape or atoms.patch_shape
-    for shape in [stated] if stated else squares:
-        if prod(shape) == atoms.width and shape[2] in (1, 3):
-            return unit_rows(dense(atoms.read(0, atoms.count))).reshape(-1, *shape)
-    raise InputError(f"{atoms.name}: its atoms of {atoms.width} features are not grey or colour patches")
+    shape = picture_shape(atoms.width, dictionary.patch_shape or atoms.patch_shape, atoms.name)
+    return unit_rows(dense(atoms.read(0, atoms.count))).reshape(-1, *shape)

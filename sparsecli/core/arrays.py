@@ -1,13 +1,16 @@
 """Array types, and the few helpers that treat dense and sparse matrices alike."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Union
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Array | sparse.csr_array
+# SciPy loads `sparse` on first use, which spares the image commands its import.
+Matrix: TypeAlias = Union[Array, "scipy.sparse.csr_array"]
+
+RUN = 2048  # few enough terms for a sum in float32
 
 
 def dense(matrix: Matrix) -> Array:
@@ -20,7 +23,18 @@ def stack(parts: list[Matrix]) -> Matrix:
         return parts[0]
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
-    return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
+    return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], format="csr")
+
+
+def rows_between(matrix: Matrix, start: int, stop: int) -> Matrix:
+    """A view. SciPy's own slice copies a sparse matrix value by value."""
+    if isinstance(matrix, np.ndarray):
+        return matrix[start:stop]
+    pointers = matrix.indptr[start : stop + 1]
+    parts = matrix.data[pointers[0] : pointers[-1]], matrix.indices[pointers[0] : pointers[-1]]
+    return scipy.sparse.csr_array(
+        (*parts, pointers - pointers[0]), shape=(len(pointers) - 1, matrix.shape[1])
+    )
 
 
 def stored_values(matrix: Matrix) -> Array:
@@ -31,8 +45,10 @@ def stored_values(matrix: Matrix) -> Array:
 def sum_of_squares(matrix: Matrix) -> float:
     values = stored_values(matrix)
     with np.errstate(all="ignore"):
-        if values.size <= 1 << 21 and 1e-25 < (quick := float(values @ values)) < 1e35:
-            return quick  # few enough terms, and far enough from the limits, for float32
+        runs, rest = values[: values.size // RUN * RUN].reshape(-1, RUN), values[values.size // RUN * RUN :]
+        quick = float(np.vecdot(runs, runs).sum(dtype=np.float64) + rest @ rest)
+        if values.dtype.kind == "f" and 1e-25 < quick < 1e35:  # far enough from the limits of float32
+            return quick
         return float(np.einsum("i,i->", values, values, dtype=np.float64))
 
 
@@ -48,7 +64,7 @@ def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
     if isinstance(matrix, np.ndarray):
         return np.multiply(matrix, factors[:, None], out=np.empty(matrix.shape, matrix.dtype))
     values = (matrix.data * np.repeat(factors, np.diff(matrix.indptr))).astype(matrix.dtype)
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return scipy.sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def unit_rows(matrix: Array) -> Array:

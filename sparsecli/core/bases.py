@@ -11,7 +11,7 @@ import numpy as np
 from sparsecli.core.arrays import Array, row_norms, unit_rows
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import spans
-from sparsecli.errors import UsageError
+from sparsecli.errors import InputError, UsageError
 
 SAME_DIRECTION = 1 - 1e-9
 NEAR_COPY = 0.99
@@ -30,6 +30,15 @@ def basis_shape(width: int, patch_shape: tuple[int, ...] | None, patch_size: int
             f"give {width} for one-dimensional signals"
         )
     return (patch_size, patch_size, width // patch_size**2)
+
+
+def picture_shape(width: int, stated: tuple[int, ...] | None, name: str) -> tuple[int, ...]:
+    """The patches that atoms are for: as stated, else the grey or colour square that their width allows."""
+    squares = [(isqrt(width // colours),) * 2 + (colours,) for colours in (1, 3)]
+    for shape in [stated] if stated else squares:
+        if prod(shape) == width and shape[2] in (1, 3):
+            return shape
+    raise InputError(f"{name}: its atoms of {width} features are not grey or colour patches")
 
 
 def built_in_atoms(names: str, shape: tuple[int, ...]) -> tuple[Array, list[str]]:

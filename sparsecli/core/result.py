@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from sparsecli.core.arrays import Array, Matrix, stack
 from sparsecli.core.parallel import Span, map_blocks
@@ -33,7 +33,7 @@ class Result:
         return self["atoms"]
 
     @property
-    def codes(self) -> sparse.csr_array:
+    def codes(self) -> "scipy.sparse.csr_array":
         return self["codes"]
 
     @property

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from sparsecli.core.arrays import (
     Array,
@@ -122,7 +122,7 @@ class Signals(Source):
     def _join(self, blocks: Any, count: int) -> Block:
         """Filled as the blocks arrive, so that the sample is never held twice."""
         if self.is_sparse:
-            return Block(stack([sparse.csr_array(block.values) for block in blocks]))
+            return Block(stack([scipy.sparse.csr_array(block.values) for block in blocks]))
         values = np.empty((count, self.width), self.dtype)
         known = np.ones(values.shape, bool) if self.preparing.missing else None
         start = 0

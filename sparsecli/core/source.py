@@ -7,9 +7,9 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from sparsecli.core.arrays import Array, Matrix, stack
+from sparsecli.core.arrays import Array, Matrix, rows_between, stack
 from sparsecli.errors import InputError
 
 READ_BYTES = 1 << 22
@@ -61,8 +61,8 @@ class ArraySource(Source):
 
     def __init__(self, values: Any, name: str = "signals") -> None:
         self.name = name
-        self.is_sparse = sparse.issparse(values)
-        values = sparse.csr_array(values) if self.is_sparse else np.atleast_2d(np.asarray(values))
+        self.is_sparse = not isinstance(values, np.ndarray) and scipy.sparse.issparse(values)
+        values = scipy.sparse.csr_array(values) if self.is_sparse else np.atleast_2d(np.asarray(values))
         if self.is_sparse and not values.has_canonical_format:
             values = values.copy()
             values.sum_duplicates()
@@ -78,7 +78,7 @@ class ArraySource(Source):
         self.dtype = values.dtype
 
     def read(self, start: int, stop: int) -> Matrix:
-        return self.values[start:stop]
+        return rows_between(self.values, start, stop)
 
     def take(self, rows: Array) -> Matrix:
         return self.values[rows]

@@ -1,8 +1,8 @@
 """Opening image files as patches."""
 
 from collections.abc import Sequence
-from math import isqrt
 
+from sparsecli.core.bases import picture_shape
 from sparsecli.core.result import Result
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.patch_source import choose_patch_shape
@@ -38,16 +38,7 @@ def open_patches(
 
 
 def atom_shape(dictionary: Result, patching: Patching) -> tuple[int, ...]:
-    """The patches that a dictionary is for: as it states, else the square that its width allows."""
-    width = dictionary.atoms.shape[1]
-    squares = [
-        (side, side, colours)
-        for colours in (1, 3)
-        if (side := isqrt(width // colours)) ** 2 * colours == width
-    ]
-    shape = dictionary.patch_shape or next(iter(squares), None)
-    if shape is None or shape[2] not in (1, 3):
-        raise InputError(f"{dictionary.name}: its atoms of {width} features are not grey or colour patches")
+    shape = picture_shape(dictionary.atoms.shape[1], dictionary.patch_shape, dictionary.name)
     if patching.patch_size is not None and shape[:2] != (patching.patch_size,) * 2:
         raise UsageError(f"--patch-size: {dictionary.name} is for patches of {shape[1]}x{shape[0]}; drop it")
     if patching.per_channel and shape[2] == 3:

@@ -105,7 +105,13 @@ def write_images(result: Result, patches: Source, target: Path, is_folder: bool,
             path.parent.mkdir(parents=True, exist_ok=True)
         check_output(path, [Path(result.name)])
     return len(
-        list(map_blocks(partial(_write_image, patches), list(zip(images, paths, strict=True)), "Decoding"))
+        list(
+            map_blocks(
+                partial(_write_image, patches),
+                [(image, path.absolute()) for image, path in zip(images, paths, strict=True)],
+                "Decoding",
+            )
+        )
     )
 
 
