@@ -1,4 +1,4 @@
-"""Makes the files in this folder from photographs that scikit-image ships, and a hum. README.md has the credits."""
+"""Makes the files here: from photographs that scikit-image ships, and a hum. README.md has the credits."""
 
 from pathlib import Path
 

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsecli.core.arrays import Array, dense, stack
 from sparsecli.core.kernels import kernel
+from sparsecli.core.observer import check_stop
 from sparsecli.core.parallel import BLOCK_VALUES
 from sparsecli.core.result import Result
 from sparsecli.core.source import ArraySource, JoinedSource, Source
@@ -48,6 +49,7 @@ class WindowSource(Source):
     """
 
     medium = "recordings"
+    is_finite = True  # as far as a sample goes: see `sample_rows`
 
     def __init__(
         self,
@@ -76,6 +78,30 @@ class WindowSource(Source):
         stretches = offsets // max(1, STRETCH_VALUES // self.recordings[0].width)
         cuts = np.flatnonzero(np.diff(files) | np.diff(stretches)) + 1
         return stack(list(map(self._cut, files[np.r_[0, cuts]], np.split(offsets, cuts))))
+
+    def sample_rows(self, count: int, random: np.random.Generator) -> Array:
+        """With a window over the first NaN or infinity, so that checking the sample checks the whole input.
+
+        Checking every window instead would read each value once for every window over it.
+        """
+        rows = super().sample_rows(count, random)
+        for row in self._first_flaws() if count < self.count else ():
+            rows[min(np.searchsorted(rows, row), len(rows) - 1)] = row
+        return rows
+
+    def _first_flaws(self) -> list[int]:
+        """A row that holds a NaN, which may be allowed, and then one that holds an infinity."""
+        flaws: dict[np.ufunc, int] = {}
+        for recording, windows, first in zip(self.recordings, self.windows, self.first_rows, strict=False):
+            step = max(1, STRETCH_VALUES // recording.width)
+            for start in range(0, recording.count, step) if recording.dtype.kind == "f" else ():
+                check_stop()
+                samples = dense(recording.read(start, min(start + step, recording.count)))
+                for test in {np.isnan, np.isinf} - set(flaws):
+                    if (marks := test(samples)).any():
+                        moment = start + int(marks.argmax()) // recording.width
+                        flaws[test] = first + min(moment // windows.stride, windows.count - 1)
+        return [flaws[test] for test in (np.isnan, np.isinf) if test in flaws]
 
     def places(self, rows: Array) -> tuple[Array, Array]:
         """For ascending rows, the number of each one's recording and the sample at which it starts."""

@@ -48,3 +48,12 @@ def test_the_python_functions_take_a_window_and_a_dictionary_brings_its_own():
     places = zip(some.files, some.offsets, strict=True)
     assert np.array_equal(some["signals"], [(-1) ** file * sound[at : at + 16] for file, at in places])
     assert sparsecli.encode(some, dictionary).codes.shape == (9, 8)
+
+
+def test_sampling_finds_a_bad_value_without_cutting_every_window(monkeypatch):
+    monkeypatch.setattr(WindowSource, "read", None)
+    sound = np.sin(np.arange(50_000))
+    sound[[30_000, 40_000]] = np.nan, np.inf
+    for missing, message in {None: "sample 30000, channel 0.*NaN", "nan": "sample 40000.*infinite"}.items():
+        with pytest.raises(sparsecli.InputError, match=message):
+            sparsecli.learn_dict(sound, window=8, count=20, missing=missing)

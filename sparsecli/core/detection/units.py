@@ -10,6 +10,7 @@ from sparsecli.core.signals import Block
 
 UNLIKE = 4  # a ratio of spreads, or of level to spread, past which a dictionary overlooks the lesser
 CONSTANT_SPREAD = 1e-3  # the change that counts as one unit in a constant feature, as a share of its value
+ENOUGH_VALUES = 1 << 19  # of one channel
 LARGEST = 1e15  # keeps the squares of float32 finite
 
 
@@ -54,6 +55,7 @@ def are_unlike(normal: Block, channels: int) -> bool:
 
 def _moments(normal: Block, channels: int) -> tuple[Array, Array]:
     """Means and standard deviations. A spread that rounding explains is zero."""
+    normal = normal[:: max(1, len(normal) * normal.values.shape[1] // (channels * ENOUGH_VALUES))]
     values = dense(normal.values).reshape(-1, channels)
     known = np.True_ if normal.known is None else normal.known.reshape(-1, channels)
     counts = len(values) if normal.known is None else np.maximum(known.sum(axis=0), 1)
