@@ -69,6 +69,8 @@ class Inputs:
             shapes_bases = name == "patch_size" and isinstance(atoms, str) and medium == "matrix"
             if name not in OPTIONS_OF[medium] and not shapes_bases:
                 raise UsageError(f"{flag(name)}: does not apply to {self.paths[0]}; drop it")
+        if medium == "recordings" and not (self.cutting.window or (dictionary and dictionary.settings.get("window"))):
+            raise UsageError(f"{self.paths[0]}: holds matrix files; name each, or cut them as recordings with --window")
         if medium in ("recordings", "sound"):
             return open_windows(find_recordings(self.paths), self.cutting, self.reading, dictionary, sampled)
         if matrices is not None:

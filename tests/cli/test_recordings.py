@@ -77,3 +77,12 @@ def test_what_does_not_fit_is_refused(run, samples):
         (("fast.wav", "-d", "dict.h5"), 0, "differ in sample rate"),
     ]:
         assert message in run("encode", *words, "-o", "codes.h5", code=code).err
+
+
+def test_a_folder_of_matrices_is_recordings_only_with_a_window(run):
+    Path("in").mkdir()
+    np.save("in/a.npy", values := np.arange(40.0).reshape(20, 2))
+    assert "name each" in run("encode", "in", "-d", "dct", "-o", "codes.h5", code=2).err
+    run("encode", "in", *EXACT)
+    run("decode", "codes.h5", "-o", "out/")
+    assert np.allclose(np.load("out/a.npy"), values)
