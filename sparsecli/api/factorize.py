@@ -10,6 +10,7 @@ from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_si
 from sparsecli.api.encode import code_part, coding_stream
 from sparsecli.core.arrays import Array, dense
 from sparsecli.core.coding.coder import Coder, make_coder
+from sparsecli.core.coding.nnls import QuadraticCoder
 from sparsecli.core.factorization.coders import Given, Whitened
 from sparsecli.core.factorization.fit import best_fit
 from sparsecli.core.factorization.frame import framed
@@ -77,11 +78,13 @@ def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str,
     if frame.whitening is not None:
         coder = Whitened(coder.atoms, coder.coding, frame)
     stream = coding_stream(Result("factors", stored, arrays), prepared, coder.fitted_to(prepared))
+    if prepared.is_sparse and isinstance(coder, QuadraticCoder):
+        stream = replace(stream, spans=passes.spans)  # it keeps them sparse, so blocks can be long
     if fit.codes is not None:
         stream = replace(
             stream, compute=partial(_given_codes, prepared, coder, ArraySource(fit.codes * frame.scale))
         )
-    summary = {
+    summary: dict[str, Any] = {
         "method": settings.method,
         "rank": rank,
         "iterations": len(fit.history),
@@ -126,8 +129,8 @@ def _check_plan(settings: Factorizing, signals: Signals, initial: Array | None) 
     if settings.whiten and signals.preparing.missing:
         raise UsageError("--whiten: mixes the features, so it needs every entry; drop it or --missing")
     rows = (6 if settings.code_sparseness else 2) * signals.count + 8 * signals.width + 16 * rank
-    size = float(rows) * pitch_of(rank, signals.dtype) * signals.dtype.itemsize
-    require_memory(size, f"{signals.name}: at rank {rank} it", "factorize a sample, then encode the whole")
+    need = float(rows) * pitch_of(rank, signals.dtype) * signals.dtype.itemsize
+    require_memory(need, f"{signals.name}: at rank {rank} it", "factorize a sample, then encode the whole")
 
 
 def _check_values(settings: Factorizing, signals: Signals, passes: Passes) -> None:

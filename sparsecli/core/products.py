@@ -4,11 +4,13 @@ A factor has a row for each signal (codes) or for each feature (loadings: the at
 columns are padded with zeros to whole cache lines.
 """
 
+from copy import copy
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, row_norms
+from sparsecli.core.arrays import Array, Matrix, row_norms, stored_values
 from sparsecli.core.kernels import ALIGNMENT, aligned_zeros, kernel
 
 
@@ -37,22 +39,29 @@ def gram_of(factor: Array, rank: int) -> Array:
     return times(factor[:, : rank + rank % 2], factor, rank, transposed=True)
 
 
-def weighted_grams(weights: sparse.csr_array, loadings: Array, rank: int) -> Array:
+def weighted_grams(weights: Matrix, loadings: Array, rank: int) -> Array:
     """For each row of `weights`, the Gram matrix of the atoms with the features weighted by it."""
     out = aligned_zeros((weights.shape[0], rank, loadings.shape[1]), loadings.dtype)
     kernel("thin", loadings.dtype).weighted_grams(*_parts(weights), loadings, out)
     return out
 
 
-def sampled_product(pattern: sparse.csr_array, codes: Array, loadings: Array, rank: int) -> Array:
-    """The entries of `codes @ loadings.T` that `pattern` stores."""
+def predicted(pattern: Matrix, codes: Array, loadings: Array, rank: int) -> Array:
+    """The entries of `codes @ loadings.T` that `pattern` stores, in the order of `stored_values`."""
+    if isinstance(pattern, np.ndarray):
+        return (codes[:, :rank] @ loadings[:, :rank].T).ravel()
     out = np.empty(pattern.nnz, codes.dtype)
     kernel("thin", codes.dtype).sampled(*_parts(pattern)[1:], codes, loadings, out, rank)
     return out
 
 
-def with_values(pattern: sparse.csr_array, values: Array) -> sparse.csr_array:
-    return sparse.csr_array((values, pattern.indices, pattern.indptr), shape=pattern.shape)
+def with_values(pattern: Matrix, values: Array) -> Matrix:
+    """A matrix like `pattern` whose `stored_values` are these."""
+    if isinstance(pattern, np.ndarray):
+        return values.reshape(pattern.shape)
+    matrix = copy(pattern)  # the constructor would check the indices again
+    matrix.data = values
+    return matrix
 
 
 def inner(first: Array, second: Array) -> float:
@@ -60,19 +69,48 @@ def inner(first: Array, second: Array) -> float:
     return float(np.einsum("ij,ij->i", first, second).sum(dtype=np.float64))
 
 
-def residual_norms(signals: Matrix, known: Array | None, codes: Array, atoms: Array) -> Array:
-    """The lengths of `signals − codes @ atoms` over the known entries, in float64. Nothing is padded."""
-    if isinstance(signals, np.ndarray):
-        residuals = codes @ atoms
-        residuals -= signals
-        return row_norms(residuals if known is None else np.multiply(residuals, known, out=residuals))
-    codes, loadings, rank = codes.astype(np.float64), as_factor(atoms.T, np.float64), len(atoms)
-    signals = with_values(signals, signals.data.astype(np.float64, copy=False))
-    slopes = codes @ gram_of(loadings, rank)[:rank] - 2 * times(signals, loadings, rank)
-    energies = with_values(signals, np.square(signals.data)).sum(axis=1)
-    return np.sqrt(np.maximum(energies + np.einsum("ij,ij->i", codes, slopes[:, :rank]), 0))
+def precise_energy(matrix: Matrix) -> float:
+    """The sum of squares, right to the last digits of float32: a far smaller error is taken from it."""
+    values = stored_values(matrix)
+    return float(np.einsum("i,i->", values, values, dtype=np.float64))
 
 
-def _parts(matrix: sparse.csr_array) -> tuple[Array, Array, Array]:
+class Residuals:
+    """Gives the lengths of `signals − codes @ atoms` over the known entries, in float64."""
+
+    def __init__(self, atoms: Array) -> None:
+        self.atoms, self.rank = atoms, len(atoms)
+
+    def __call__(self, signals: Matrix, known: Array | None, codes: Array) -> Array:
+        codes = codes[:, : self.rank]
+        if isinstance(signals, np.ndarray):
+            residuals = codes @ self.atoms
+            residuals -= signals
+            return row_norms(residuals if known is None else np.multiply(residuals, known, out=residuals))
+        loadings, gram = self._precise
+        signals = in_float64(signals)
+        slopes = codes @ gram - 2 * times(signals, loadings, self.rank)[:, : self.rank]
+        energies = with_values(signals, np.square(signals.data)).sum(axis=1)
+        return np.sqrt(np.maximum(energies + np.einsum("ij,ij->i", codes, slopes), 0))
+
+    @cached_property
+    def _precise(self) -> tuple[Array, Array]:
+        loadings = as_factor(self.atoms.T, np.float64)
+        return loadings, gram_of(loadings, self.rank)[: self.rank, : self.rank]
+
+
+def in_float64(matrix: Matrix) -> Matrix:
+    return with_values(matrix, stored_values(matrix).astype(np.float64, copy=False))
+
+
+def _parts(matrix: Matrix) -> tuple[Array, Array, Array]:
+    """As CSR stores it."""
+    if isinstance(matrix, np.ndarray):
+        count, width = matrix.shape
+        return (
+            matrix.ravel(),
+            np.tile(np.arange(width, dtype=np.int32), count),
+            width * np.arange(count + 1, dtype=np.int32),
+        )
     indices, indptr = (np.ascontiguousarray(each, np.int32) for each in (matrix.indices, matrix.indptr))
     return np.ascontiguousarray(matrix.data), indices, indptr

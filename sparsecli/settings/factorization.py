@@ -65,7 +65,9 @@ class Factorizing(Options):
     )
     iterations: int = option(1000, "Stop a fit after this many passes.", least=1)
     tolerance: float = option(
-        5e-4, "Stop a fit once ten passes lower the objective by less than this share.", least=0
+        2e-3,
+        "Stop once ten passes gain less than this share of the objective, and of the gain so far.",
+        least=0,
     )
 
     def resolved(self) -> Self:

@@ -1,5 +1,7 @@
 """Non-negative least squares, solved exactly on the Gram matrix. Sparse signals stay sparse."""
 
+from abc import abstractmethod
+
 import numpy as np
 from scipy import sparse
 
@@ -7,7 +9,7 @@ from sparsecli.core.arrays import Array, Matrix, row_norms
 from sparsecli.core.coding.coder import Coded, Coder, Status
 from sparsecli.core.kernels import kernel
 from sparsecli.core.memory import require_memory
-from sparsecli.core.products import as_factor, gram_of, residual_norms, times, weighted_grams
+from sparsecli.core.products import Residuals, as_factor, gram_of, in_float64, times, weighted_grams
 from sparsecli.settings.coding import Coding
 
 GRAM_VALUES = 1 << 19  # of the signals that have a Gram matrix each, and are solved together
@@ -23,14 +25,14 @@ class QuadraticCoder(Coder):
         self.rank = len(atoms)
         require_memory(24.0 * self.rank**2, f"--method {coding.method}: {self.rank:,} atoms", "use fewer")
         self.loadings = as_factor(self.working_atoms(atoms.astype(np.float64)).T, np.float64)
-        self.gram = gram_of(self.loadings, self.rank)
+        self.gram, self._residuals = gram_of(self.loadings, self.rank), Residuals(atoms)
 
-    def working_atoms(self, atoms: Array) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def working_atoms(self, atoms: Array) -> Array: ...
 
+    @abstractmethod
     def solve(self, signals: Matrix, known: Array | None) -> tuple[Array, Array]:
         """The codes of float64 signals, and which of them are optimal."""
-        raise NotImplementedError
 
     def has_own_grams(self, known: Array | None) -> bool:
         return known is not None
@@ -38,10 +40,10 @@ class QuadraticCoder(Coder):
     def grams(self, known: Array | None) -> Array:
         if known is None:
             return self.gram[None, : self.rank]
-        return weighted_grams(sparse.csr_array(known, dtype=np.float64), self.loadings, self.rank)
+        return weighted_grams(known.astype(np.float64), self.loadings, self.rank)
 
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
-        count, precise = signals.shape[0], signals.astype(np.float64, copy=False)
+        count, precise = signals.shape[0], in_float64(signals)
         step = max(1, GRAM_VALUES // self.gram.size) if self.has_own_grams(known) else count
         if step >= count:
             codes, solved = self.solve(precise, known)
@@ -51,7 +53,7 @@ class QuadraticCoder(Coder):
             codes, solved = map(np.concatenate, zip(*parts, strict=True))
         with np.errstate(over="ignore", invalid="ignore"):  # the caller refuses codes that overflow
             codes = codes.astype(self.atoms.dtype)
-            norms = residual_norms(signals, known, codes, self.atoms).astype(codes.dtype)
+            norms = self._residuals(signals, known, codes).astype(codes.dtype)
         status = np.where(solved, Status.SOLVED, Status.UNCONVERGED).astype(np.uint8)
         return Coded(sparse.csr_array(codes), norms, status)
 

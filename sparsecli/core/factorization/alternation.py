@@ -9,12 +9,14 @@ import numpy as np
 from sparsecli.core.arrays import Array, dense, row_norms
 from sparsecli.core.factorization.model import Model
 from sparsecli.core.factorization.passes import Passes
-from sparsecli.core.iteration import Iteration, State, random_for
+from sparsecli.core.iteration import Iteration, State, iterate, random_for
 from sparsecli.core.products import as_factor
 
 FIRST_MOMENTUM = 0.5
 GROWTH, CEILING_GROWTH, CUT = 1.05, 1.01, 1.5
-WINDOW = 10  # passes over which the gain is judged
+LEAST_WINDOW, WINDOW = 4, 10  # passes over which the gain is judged
+PATIENCE = 40  # passes, for an objective that never stops swinging
+LEAST_STAKE = 0.01  # of the objective, for a start that was already good
 EXACT = 1e-8  # an objective with this share of the energy counts as none
 CANDIDATES = 32  # signals looked at to replace an idle atom
 START, REVIVAL = range(2)  # occasions for random numbers
@@ -27,15 +29,21 @@ class Alternation(Iteration):
         self.model, self.passes, self.seed, self.run, self.initial = model, passes, seed, run, initial
 
     def start(self) -> State:
-        model, atoms = self.model, self.initial
-        if atoms is None:
+        model, atoms, codes = self.model, self.initial, None
+        if atoms is None and model.warm_up:
+            plain = Model(model.settings, model.rank, self.passes)
+            warm = iterate(Alternation(plain, self.passes, self.seed, self.run, None), model.warm_up).state
+            atoms, codes = warm["loadings"][:, : model.rank].T, warm["codes_ahead"]
+            codes[:, : model.rank] *= row_norms(atoms)
+        elif atoms is None:
             atoms = model.first_atoms(self.passes, random_for(self.seed, START, self.run), self.run > 0)
-        loadings = as_factor(model.feasible(atoms).T, model.dtype)
+        loadings, codes = as_factor(model.feasible(atoms).T, model.dtype), model.first_codes(codes)
         return {
             **dict.fromkeys(("loadings", "loadings_ahead", "best"), loadings),
-            **dict.fromkeys(("least", "last"), np.array(np.inf)),
-            "codes": model.first_codes(),
-            "codes_ahead": model.first_codes(),
+            "codes": codes,
+            "codes_ahead": as_factor(codes, model.dtype),
+            "least": np.array(np.inf),
+            "recent": np.full(WINDOW + 1, np.inf),  # objectives, the last one first
             "weights": np.zeros(model.rank),
             "momentum": np.array(
                 [FIRST_MOMENTUM, 1, FIRST_MOMENTUM]
@@ -51,7 +59,7 @@ class Alternation(Iteration):
         sums = model.code_pass(self.passes, turn, codes, ahead)
         loadings = model.fit_atoms(sums, turn.loadings)
         objective, scored = model.score(self.passes, turn, sums, ahead, loadings)
-        if objective <= state["last"]:
+        if objective <= state["recent"][0]:
             state["loadings_ahead"] = model.atoms_ahead(loadings, state["loadings"], turn.momentum)
             state["momentum"] = np.array(
                 [min(GROWTH * momentum, ceiling), min(CEILING_GROWTH * ceiling, 1), momentum]
@@ -59,7 +67,7 @@ class Alternation(Iteration):
         else:
             state["loadings_ahead"] = loadings
             state["momentum"] = np.array([momentum / CUT, worked, worked])
-        state["loadings"], state["last"] = loadings, np.array(objective)
+        state["loadings"], state["recent"] = loadings, np.append(objective, state["recent"][:-1])
         weights = model.weights(sums, loadings)
         if objective < state["least"]:
             state["best"], state["least"], state["weights"] = scored, np.array(objective), weights
@@ -72,8 +80,12 @@ class Alternation(Iteration):
         return float(state["least"])
 
     def settled(self, state: State, history: list[float]) -> bool:
-        enough = self.model.settings.tolerance * (history[-1] + EXACT * self.model.totals.energy)
-        return len(history) > WINDOW and history[-1 - WINDOW] - history[-1] < enough
+        """Where noise makes up most of the objective, a gain is judged against all that was gained."""
+        stake = np.clip(history[0] - history[-1], LEAST_STAKE * history[-1], history[-1])
+        enough = self.model.settings.tolerance * (stake + EXACT * self.model.totals.energy)
+        window = min(max(LEAST_WINDOW, len(history) // 4), WINDOW)
+        is_level = np.ptp(state["recent"][: window + 1]) * WINDOW / window < enough
+        return bool(is_level) or (len(history) > PATIENCE and history[-1 - PATIENCE] - history[-1] < enough)
 
     def _revive(self, state: State, idle: Array, number: int) -> None:
         """An atom that carries nothing gives way to what some badly fitted signals lack."""

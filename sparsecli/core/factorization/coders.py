@@ -8,7 +8,7 @@ from scipy import sparse
 from sparsecli.core.arrays import Array, Matrix, dense
 from sparsecli.core.coding.coder import Coded, Coder, Status, make_coder
 from sparsecli.core.factorization.frame import Frame
-from sparsecli.core.products import residual_norms
+from sparsecli.core.products import Residuals
 from sparsecli.settings.coding import Coding
 
 
@@ -20,7 +20,7 @@ class Given(Coder):
         self.codes = codes.astype(atoms.dtype)
 
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
-        norms = residual_norms(signals, known, self.codes, self.atoms).astype(self.atoms.dtype)
+        norms = Residuals(self.atoms)(signals, known, self.codes).astype(self.atoms.dtype)
         return Coded(sparse.csr_array(self.codes), norms, np.full(len(norms), Status.SOLVED, np.uint8))
 
 

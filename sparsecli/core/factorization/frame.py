@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from sparsecli.core.arrays import Array, dense
 from sparsecli.core.factorization.passes import Passes
@@ -99,4 +100,7 @@ def _moved(origin: Array, block: Block) -> Block:
 def _divided(scale: float, block: Block) -> Block:
     if isinstance(block.values, np.ndarray):
         return Block(np.divide(block.values, scale, order="C"), block.known)
-    return Block(with_values(block.values, block.values.data / scale))
+    indices, indptr = (
+        each.astype(np.int32, copy=False) for each in (block.values.indices, block.values.indptr)
+    )
+    return Block(sparse.csr_array((block.values.data / scale, indices, indptr), shape=block.values.shape))

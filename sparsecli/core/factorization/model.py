@@ -13,12 +13,12 @@ from sparsecli.core.factorization.passes import Passes
 from sparsecli.core.factorization.starts import nndsvd, random_signals
 from sparsecli.core.kernels import aligned_zeros, kernel
 from sparsecli.core.parallel import Span
-from sparsecli.core.products import gram_of, inner, pitch_of, residual_norms, times
+from sparsecli.core.products import Residuals, gram_of, inner, pitch_of, times
 from sparsecli.core.signals import Block
 from sparsecli.settings.factorization import Factorizing
 
 SWEEP_SHARE = 0.5  # of the cost of a product, spent on the sweeps that follow it
-LEAST_SWEEPS, MOST_SWEEPS = 2, 10
+LEAST_SWEEPS, MOST_SWEEPS = 3, 10
 FIRST_EFFORT = 3  # times the sweeps, for codes that start from nothing
 CANCELLATION = 1e4  # roundings of the energy, below which an error is summed entry by entry
 
@@ -60,10 +60,12 @@ class Model:
     """
 
     extrapolates = True
+    warm_up = 0  # passes of this plain model, to start from
+    cold_code = warm_code = 0.0  # the least first weights, without and with those, as a share of 1 / rank
     power = 2  # of the signals' scale, in the objective
     keeps_codes = False  # whether no coder could find them again from the atoms
 
-    def __init__(self, settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> None:
+    def __init__(self, settings: Factorizing, rank: int, passes: Passes, frame: Frame | None = None) -> None:
         self.settings, self.rank, self.dtype = settings, rank, passes.dtype
         self.count, self.width, self.totals = passes.count, passes.width, passes.totals
         self.code_sweeps, self.atom_sweeps = (
@@ -81,8 +83,16 @@ class Model:
         """Unpadded atoms, made fit to start from."""
         return unit_rows(np.maximum(atoms, 0))
 
-    def first_codes(self) -> Array:
-        return aligned_zeros((self.count, pitch_of(self.rank, self.dtype)), self.dtype)
+    def first_codes(self, warm: Array | None) -> Array:
+        codes = (
+            aligned_zeros((self.count, pitch_of(self.rank, self.dtype)), self.dtype) if warm is None else warm
+        )
+        np.maximum(
+            codes[:, : self.rank],
+            (self.cold_code if warm is None else self.warm_code) / self.rank,
+            out=codes[:, : self.rank],
+        )
+        return codes
 
     def turn(self, loadings: Array, momentum: float, is_first: bool) -> Turn:
         return Turn(loadings, gram_of(loadings, self.rank), momentum, is_first)
@@ -143,7 +153,7 @@ class Model:
         error = energy - 2 * inner(sums.products, loadings) + float(np.vdot(sums.gram, gram))
         if self.totals.has_missing or error < CANCELLATION * np.finfo(self.dtype).eps * energy:
             atoms = np.ascontiguousarray(loadings[:, : self.rank].T)
-            error = sum(passes.map(partial(squared_error, atoms), codes))
+            error = sum(passes.map(partial(squared_error, Residuals(atoms)), codes))
         return error / 2 + self.penalty(sums, loadings), loadings
 
     def penalty(self, sums: Sums, loadings: Array) -> float:
@@ -168,5 +178,5 @@ def extrapolated(new: Array, old: Array, momentum: float, floor: Array | float) 
     return np.maximum(ahead, floor, out=ahead)
 
 
-def squared_error(atoms: Array, block: Block, codes: Array) -> float:
-    return sum_of_squares(residual_norms(block.values, block.known, codes[:, : len(atoms)], atoms))
+def squared_error(residuals: Residuals, block: Block, codes: Array) -> float:
+    return sum_of_squares(residuals(block.values, block.known, codes))

@@ -1,4 +1,4 @@
-"""Lee and Seung's multiplicative updates (2001), for the squared error and the Kullback-Leibler divergence."""
+"""Lee and Seung's multiplicative updates (2001), for squared error and Kullback-Leibler divergence."""
 
 import numpy as np
 
@@ -6,12 +6,12 @@ from sparsecli.core.arrays import Array, Matrix, stored_values, unit_rows
 from sparsecli.core.factorization.frame import Frame
 from sparsecli.core.factorization.model import CANCELLATION, Model, Sums, Turn, extrapolated
 from sparsecli.core.factorization.passes import Passes
-from sparsecli.core.products import sampled_product, times, with_values
+from sparsecli.core.products import predicted, times, with_values
 from sparsecli.core.signals import Block
 from sparsecli.settings.factorization import Factorizing
 
 FLOOR = 1e-12  # an entry of zero could never grow again, and tinier ones have products that underflow
-FILL = 0.05  # of a flat atom, added to one that starts with zeros
+FILL = 0.01  # of a flat atom, added to one that starts with zeros
 
 
 def multiplicative_model(settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> Model:
@@ -19,13 +19,10 @@ def multiplicative_model(settings: Factorizing, rank: int, passes: Passes, frame
 
 
 class Multiplicative(Model):
+    cold_code, warm_code = 1.0, FILL
+
     def feasible(self, atoms: Array) -> Array:
         return unit_rows(super().feasible(atoms) + FILL / np.sqrt(self.width))
-
-    def first_codes(self) -> Array:
-        codes = super().first_codes()
-        codes[:, : self.rank] = 1 / self.rank
-        return codes
 
     def sweep(
         self, gram: Array, targets: Array, start: Array, sweeps: int, floors: Array | None = None
@@ -50,6 +47,7 @@ class Divergence(Multiplicative):
     """Minimises Σ x·log(x / y) − x + y, with Y = AD. A pass measures it before the atoms move."""
 
     power = 1
+    warm_up = 20  # each costs a third of a pass here, and gains far more
 
     def turn(self, loadings: Array, momentum: float, is_first: bool) -> Turn:
         """The sum of each atom stands in for their Gram matrix."""
@@ -78,12 +76,11 @@ class Divergence(Multiplicative):
 
     def _ratios(self, block: Block, codes: Array, loadings: Array, is_first: bool = False) -> Matrix:
         """x / y; one where x is missing, which is expectation-maximisation."""
-        signals = block.values
-        if not isinstance(signals, np.ndarray):
-            return with_values(signals, signals.data / sampled_product(signals, codes, loadings, self.rank))
-        ratios = codes[:, : self.rank] @ loadings[:, : self.rank].T
-        np.divide(signals, ratios, out=ratios)
-        return ratios if block.known is None or is_first else np.where(block.known, ratios, 1)
+        ratios = predicted(block.values, codes, loadings, self.rank)
+        np.divide(stored_values(block.values), ratios, out=ratios)
+        if block.known is not None and not is_first:
+            ratios = np.where(block.known.ravel(), ratios, 1)
+        return with_values(block.values, ratios)
 
     def _divergence(self, block: Block, ratios: Matrix, codes: Array, loadings: Array) -> tuple[float, float]:
         """With the sum of the predictions. `ratios` is spoilt."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array, Matrix, stack, stored_values
 from sparsecli.core.parallel import BLOCK_WORK, Span, map_blocks, spans
+from sparsecli.core.products import precise_energy
 from sparsecli.core.signals import Block, Signals, first_where
 from sparsecli.core.source import Source
 
@@ -175,7 +176,7 @@ def _visit(function: Callable[..., Answer], passes: Passes, item: tuple[Any, ...
 def _totals(block: Block) -> Totals:
     values = stored_values(block.values)
     negative = first_where(block.values, values < 0) if values.min(initial=0) < 0 else None
-    return Totals(block.energy, values.size, block.known is not None, negative)
+    return Totals(precise_energy(block.values), values.size, block.known is not None, negative)
 
 
 def _features(block: Block) -> tuple[Array, Array, Array | int, Array | int]:

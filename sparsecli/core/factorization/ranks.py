@@ -15,7 +15,7 @@ from sparsecli.core.factorization.frame import Frame
 from sparsecli.core.factorization.passes import Passes
 from sparsecli.core.iteration import random_for
 from sparsecli.core.observer import progress
-from sparsecli.core.products import residual_norms
+from sparsecli.core.products import Residuals
 from sparsecli.core.signals import Block
 from sparsecli.errors import InputError
 from sparsecli.settings.coding import Coding
@@ -60,9 +60,7 @@ def _errors(block: Block, folds: Array, atoms: Array, coding: Coding) -> Array:
     for fold in np.unique(folds):
         seen, hidden = (_columns(block, np.flatnonzero(marks)) for marks in (folds != fold, folds == fold))
         codes = code_block(make_coder(np.ascontiguousarray(atoms[:, folds != fold]), coding), seen).codes
-        errors += np.square(
-            residual_norms(hidden.values, hidden.known, dense(codes), atoms[:, folds == fold])
-        )
+        errors += np.square(Residuals(atoms[:, folds == fold])(hidden.values, hidden.known, dense(codes)))
     return errors
 
 

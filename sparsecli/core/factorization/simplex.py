@@ -31,6 +31,8 @@ class CentredTurn(Turn):
 class ShiftInvariant(Model):
     """Minimises ½‖X − AD‖² over rows of A on the simplex, with each feature of D above its floor."""
 
+    cold_code = 1.0
+
     def __init__(self, settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> None:
         super().__init__(settings, rank, passes, frame)
         self.floors = np.full(self.width, -np.inf, self.dtype)
@@ -44,11 +46,6 @@ class ShiftInvariant(Model):
 
     def feasible(self, atoms: Array) -> Array:
         return np.maximum(atoms, self.floors)
-
-    def first_codes(self) -> Array:
-        codes = super().first_codes()
-        codes[:, : self.rank] = 1 / self.rank
-        return codes
 
     def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
         assert isinstance(turn, CentredTurn)

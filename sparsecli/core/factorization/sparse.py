@@ -1,15 +1,16 @@
 """Non-negative factorization with sparse codes: by a penalty, or by a count."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparsecli.core.arrays import Array, dense, row_norms
-from sparsecli.core.coding.coder import make_coder
+from sparsecli.core.coding.coder import Coder, make_coder
 from sparsecli.core.factorization.frame import Frame
-from sparsecli.core.factorization.model import Model, Sums, Turn, squared_error
+from sparsecli.core.factorization.model import Model, Sums, Turn
 from sparsecli.core.factorization.passes import Passes
-from sparsecli.core.products import as_factor, times
+from sparsecli.core.products import as_factor, gram_of, precise_energy, times
 from sparsecli.core.signals import Block
 from sparsecli.settings.factorization import Factorizing
 
@@ -42,35 +43,55 @@ class Penalised(Model):
         return self.l1 * float(sums.usage.sum())
 
 
+@dataclass(frozen=True)
+class CodingTurn(Turn):
+    """Sparse signals are coded in a `basis` of the atoms' span, where they are short and so can be dense."""
+
+    coder: Coder
+    basis: Array | None
+
+
 class Greedy(Model):
     """At most `sparsity` weights a signal, from the coder that `encode` uses. A pass scores those codes."""
 
     extrapolates = False
+    warm_up = 12
+
+    def turn(self, loadings: Array, momentum: float, is_first: bool) -> Turn:
+        rank, gram, basis = self.rank, gram_of(loadings, self.rank), None
+        atoms = np.ascontiguousarray(loadings[:, :rank].T)
+        if self.totals.stored < self.count * self.width:
+            squares, axes = np.linalg.eigh(gram[:rank, :rank].astype(np.float64))
+            lengths = np.sqrt(np.maximum(squares, np.finfo(self.dtype).eps * squares[-1]))
+            atoms, basis = (axes * lengths).astype(self.dtype), axes / lengths
+        return CodingTurn(
+            loadings, gram, momentum, is_first, make_coder(atoms, self.settings.coding()), basis
+        )
 
     def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
-        rank, coding = self.rank, self.settings.coding()
-        if isinstance(block.values, np.ndarray):
-            atoms = np.ascontiguousarray(turn.loadings[:, :rank].T)
-            coded = make_coder(atoms, coding)(
-                block.values * (1 if block.known is None else block.known), block.known
+        assert isinstance(turn, CodingTurn)
+        if turn.basis is None:
+            coded = turn.coder(
+                block.values if block.known is None else block.values * block.known, block.known
             )
-        else:  # in a basis of the atoms' span, where a signal is short and so can be dense
-            squares, axes = np.linalg.eigh(turn.gram[:rank, :rank].astype(np.float64))
-            lengths = np.sqrt(np.maximum(squares, np.finfo(self.dtype).eps * squares[-1]))
-            signals = times(block.values, turn.loadings, rank)[:, :rank] @ (axes / lengths)
-            coded = make_coder((axes * lengths).astype(self.dtype), coding)(signals.astype(self.dtype))
+            outside = 0.0
+        else:
+            products = times(block.values, turn.loadings, self.rank)[:, : self.rank]
+            inside = (products @ turn.basis).astype(self.dtype)
+            coded, outside = turn.coder(inside), max(0, precise_energy(block.values) - precise_energy(inside))
         codes = as_factor(dense(coded.codes), self.dtype)
         sums = self.sums(self.completed(turn, block, codes), codes)
-        is_whole = isinstance(block.values, np.ndarray)
-        sums.loss = (
-            coded.squared_error if is_whole else squared_error(turn.loadings[:, :rank].T, block, codes)
-        )
+        sums.loss = coded.squared_error + outside
         return codes, codes, sums
 
     def score(
         self, passes: Passes, turn: Turn, sums: Sums, codes: Array, loadings: Array
     ) -> tuple[float, Array]:
         return sums.loss / 2, turn.loadings
+
+    def replacements(self, signals: Array, residuals: Array) -> Array:
+        """Whole signals, as an atom may have to stand alone."""
+        return super().replacements(signals, signals)
 
 
 def projected_sweep(

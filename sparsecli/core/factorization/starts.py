@@ -31,7 +31,7 @@ def nndsvd(passes: Passes, rank: int, random: np.random.Generator) -> Array:
         directions = _orthonormal(images[:, :size] @ np.linalg.eigh(grams)[1][:, ::-1])
     directions = directions[:, :rank]
     ups, downs = sum(
-        passes.map(partial(_signed_energies, as_factor(directions, passes.dtype), rank)), np.zeros(1)
+        passes.map(partial(_signed_energies, as_factor(directions, passes.dtype), rank)), np.zeros((2, 1))
     )
     positive, negative = np.maximum(directions.T, 0), np.maximum(-directions.T, 0)
     found = len(positive)

@@ -70,15 +70,19 @@ def sampled(
     real[::1] out, Py_ssize_t rank,
 ):
     """The entries of left @ right.T that a CSR matrix stores."""
-    cdef Py_ssize_t row, i, j, size = round_up(rank, LANES)
+    cdef Py_ssize_t row, i, j, vectors = round_up(rank, LANES) // LANES
+    cdef const real* own
+    cdef const real* other
     cdef vec sums
     with nogil:
         for row in range(left.shape[0]):
+            own = &left[row, 0]
             for i in range(indptr[row], indptr[row + 1]):
-                sums = splat(0)
-                for j in range(size // LANES):
-                    sums = sums + load(&left[row, j * LANES]) * load(&right[indices[i], j * LANES])
-                out[i] = folded(sums)
+                other = &right[indices[i], 0]
+                sums = load(own) * load(other)
+                for j in range(1, vectors):
+                    sums = sums + load(own + j * LANES) * load(other + j * LANES)
+                out[i] = total(sums)
 
 
 def weighted_grams(
@@ -102,21 +106,6 @@ def weighted_grams(
                         store(&copies[1, i, j * LANES], values)
                 by_strips(&product, &copies[1, 0, 0], &out[row, 0, 0], rank)
                 first += DOWN
-
-
-cdef inline real folded(vec value) noexcept nogil:
-    """The sum of the lanes, by halves: adding them in order would be one long chain."""
-    cdef real* lanes = <real*>&value
-    cdef real quarter[4]
-    cdef int lane, part
-    if LANES < 4:
-        return total(value)
-    for lane in range(4):
-        quarter[lane] = lanes[lane]
-    for part in range(1, LANES // 4):
-        for lane in range(4):
-            quarter[lane] += lanes[4 * part + lane]
-    return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3])
 
 
 cdef void by_strips(const Product* product, const real* factor, real* out, Py_ssize_t rank) noexcept nogil:
