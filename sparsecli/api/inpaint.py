@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsecli.api.arguments import AtomsLike, job
+from sparsecli.api.denoise import check_atoms
 from sparsecli.api.pictures import ArrayImage, patch_atoms
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.damage import any_channel
+from sparsecli.imaging.denoising import denoise_plane
 from sparsecli.imaging.inpainting import Filler, fill_pixels
+from sparsecli.imaging.noise import Noise
 from sparsecli.imaging.plane import Array, Plane, from_unit, to_unit
 from sparsecli.imaging.stack import Stack
+from sparsecli.settings.denoising import Denoising
 from sparsecli.settings.inpainting import FILLERS, Inpainting
 
 Mask: TypeAlias = Callable[[int], Array]  # from a page's number to its missing pixels
@@ -54,11 +58,7 @@ class Inpainter:
             raise UsageError(
                 f"{stack.name}: has no transparency to show what is missing; give --mask or --missing nan"
             )
-        if self.atoms is not None:
-            from sparsecli.imaging.patch_coding import check_fit
-
-            for shape in set(stack.shapes):
-                check_fit(self.atoms, shape, stack.name)
+        check_atoms(self.atoms, stack)
 
     def planes(
         self, stack: Stack, mask: Mask | None, mask_name: str, facts: dict[str, Any]
@@ -90,7 +90,9 @@ class Inpainter:
             pixels = fill_pixels(
                 pixels, missing, unknown, self._filler(pixels, unknown), sigma, self.seed, name
             )
-        return Plane(pixels, alpha), int(np.count_nonzero(gaps))
+        noise, denoising = Noise.uniform(sigma, pixels.shape[2]), Denoising.pick(vars(self.settings))
+        restored = denoise_plane(Plane(pixels, alpha), noise, denoising, self.atoms, self.seed)
+        return restored, int(np.count_nonzero(gaps))
 
     def _missing(self, pixels: Array, marked: Array | None) -> Array:
         """(height, width, 1), or with all channels where NaN marks single values."""

@@ -16,6 +16,7 @@ from sparsecli.imaging.smooth_fill import gradient_energy
 MOMENTUM, OVERSHOOT = 0.7, 1.7
 TAPER, NEARNESS = 2.0, 1.0
 FIRST_LEVEL = 0.4  # the variance that the filter takes for noise, as a share of the squared gradient
+NOISE_SHARE = 0.25  # of the variance of any noise in the known pixels, which is added to that
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _run(image: Array, free: Array, sigma: float, schedule: Schedule) -> Array:
             check_stop()
             ahead = image + MOMENTUM * (image - previous)
             filtered = filter_groups(
-                groups, ahead, ahead, weight * (level * roughness + sigma**2), taper=TAPER
+                groups, ahead, ahead, weight * (level * roughness + NOISE_SHARE * sigma**2), taper=TAPER
             )
             previous, image = image, ahead + strides * (filtered - ahead)
     return image

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from sparsecli.settings.denoising import EFFORTS
 from sparsecli.settings.methods import Method, choose_method
 from sparsecli.settings.options import Options, option
 
@@ -35,9 +36,7 @@ class Inpainting(Options):
         "Code similar patches together, or each alone on a dictionary. [default: nonlocal, or ksvd with -d]",
         choices=FILLERS,
     )
-    effort: str | None = option(
-        None, "How long nonlocal works. [default: normal]", choices=("fast", "normal", "best")
-    )
+    effort: str | None = option(None, "How long nonlocal works. [default: normal]", choices=EFFORTS)
 
     def with_method(self, has_dictionary: bool) -> Self:
         """Name the method, refusing options that it would ignore."""

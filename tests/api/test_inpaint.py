@@ -165,6 +165,14 @@ def test_images_smaller_than_a_patch(options, shape):
     assert 10 <= result.min() <= result.max() <= 20
 
 
+@pytest.mark.parametrize("options", METHODS)
+def test_sigma_cleans_the_known_pixels_too(photo, options):
+    noisy, mask = np.random.default_rng(1).normal(photo, 20), scattered(photo.shape, 0.2)
+    result = inpaint(noisy * ~mask, mask, sigma=20, **options)
+    assert error(result[~mask], photo[~mask]) < 11
+    assert error(result, photo) < 1.25 * error(sparsecli.denoise(noisy, sigma=20, **options), photo)
+
+
 def test_nan_in_one_channel_leaves_the_others_alone(colour):
     holes = np.random.default_rng(0).random(colour.shape) < 0.4
     result = inpaint(np.where(holes, np.nan, colour), missing="nan")
