@@ -57,7 +57,7 @@ def classify(
         examples = training.open(whole_images=True)
         source, name, truth = given.open(pattern_of(examples)), labels, None
         if name is None and examples.medium == "matrix":
-            name = found.labels_name(train[0], training.reading.dataset)
+            name = found.labels_name(train[0], examples.count)
         known = (
             found.named_labels(name, training, examples) if name else found.folder_labels(training, examples)
         )

@@ -1,5 +1,6 @@
 """Finding the labels of signals: in their matrix file, in a file of their own, or as the names of folders."""
 
+import re
 from collections.abc import Sequence
 from math import prod
 from pathlib import Path
@@ -17,6 +18,7 @@ from sparsecli.io.matrices.failures import reading
 from sparsecli.io.matrices.text import as_text, is_text
 
 USUAL_NAMES = ("labels", "label", "y", "Y", "gnd", "target", "classes")
+NOT_LABELS = re.compile(r"(signal|feature)_names|.*/(_?index|barcodes|categories)")
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
 WRITTEN_AT_ONCE = 1 << 18
 
@@ -38,18 +40,20 @@ def named_labels(name: str, inputs: Inputs, source: Source) -> Array:
     return np.repeat(labels, counts) if counts is not None and len(labels) == len(counts) else labels
 
 
-def labels_name(path: Path, dataset: str | None) -> str:
-    """The array of a matrix file that has a usual name for labels, or else its only vector."""
-    vectors = [
-        entry.name
-        for entry in list_matrices(path)
-        if prod(entry.shape) in entry.shape and entry.name not in (dataset, "signal_names", "feature_names")
-    ]
-    usual = [name for name in USUAL_NAMES if name in vectors]
-    if not usual and len(vectors) != 1:
-        held = f"one of {', '.join(vectors[:12])}, or " if vectors else ""
+def labels_name(path: Path, count: int) -> str:
+    """The vector of a matrix file that has a usual name for labels, or else the only one of `count` entries."""
+    entries = [entry for entry in list_matrices(path) if not NOT_LABELS.fullmatch(entry.name)]
+    sizes = {
+        entry.name.removesuffix("/codes"): prod(entry.shape)
+        for entry in entries
+        if prod(entry.shape) in entry.shape
+    }
+    usual = [name for name in USUAL_NAMES if name in sizes]
+    fitting = [name for name, size in sizes.items() if size == count]
+    if len(choices := usual[:1] or fitting or list(sizes)) != 1:
+        held = f"one of {', '.join(choices[:12])}, or " if choices else ""
         raise InputError(f"{path}: its labels are not plain to see; give --labels {held}a file of them")
-    return (usual or vectors)[0]
+    return choices[0]
 
 
 def holds_labels(paths: Sequence[Path], name: str) -> bool:
@@ -89,7 +93,7 @@ def _read(path: Path, name: str | None) -> Array:
         with reading(path):
             return np.array(path.read_text("utf-8-sig").rstrip("\n").split("\n"), object)
     held = {entry.name for entry in list_matrices(path)}
-    name = labels_name(path, None) if name is None else name.strip("/")
+    name = labels_name(path, 0) if name is None else name.strip("/")
     if {f"{name}/codes", f"{name}/categories"} <= held:  # a categorical column of anndata's
         categories, codes = _read(path, f"{name}/categories"), _read(path, f"{name}/codes")
         if (lacking := (codes < 0) | (codes >= len(categories))).any():

@@ -25,7 +25,7 @@ def test_text_labels_are_found_and_stay_text(run, place):
         Path("names.txt").write_text("\n".join(NAMES), "utf-8"),
     )
     arrays, flags = {
-        "only list": ({"species": NAMES}, ()),
+        "only list": ({"species": NAMES, "limits": [0, 1]}, ()),
         "named": ({"species": NAMES, "labels": [1, 2, 3, 4]}, ("--labels", "species")),
         "categories": (
             {"obs/kind/codes": [0, 0, 1, 2], "obs/kind/categories": NAMES[1:]},
@@ -55,9 +55,12 @@ def test_one_file_may_hold_both_matrices(run):
 
 
 def test_labels_that_are_unclear_or_miscounted_are_refused(run):
-    np.save("in.npy", SIGNALS), save("train.h5", values=TRAIN, age=[1, 2, 3], sex=[0, 1, 0, 1])
+    (
+        np.save("in.npy", SIGNALS),
+        save("train.h5", values=TRAIN, age=[1, 2, 3], site=[1, 1, 2, 2], sex=[0, 1, 0, 1]),
+    )
     for flags, message in {
-        (): "one of age, sex",
+        (): "one of sex, site",
         ("age",): "4 signals but 3 labels",
         ("x",): "no array 'x'",
     }.items():

@@ -1,5 +1,6 @@
 """Making a detector from normal signals: for `detect --train`, and to go with a learned dictionary."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ STRETCHES = 20  # of neighbouring patches or windows, which overlap and so are h
 LEAST_SIGNALS = 2 * FOLDS
 MOST_ATOMS = 128
 # What is spent beside a dictionary, whether or not anyone will detect with it.
-BRIEF_SIGNALS, BRIEF_VALUES, BRIEF_ATOMS, BRIEF_PASSES, BRIEF_SCORES = 4096, 1 << 18, 64, 3, 500
+BRIEF_SIGNALS, BRIEF_VALUES, BRIEF_PASSES, BRIEF_SCORES = 4096, 1 << 18, 4, 400
 SPLIT = 7  # an occasion for random numbers
 
 
@@ -65,18 +66,26 @@ def detector_arrays(
     some = sample[np.linspace(0, len(sample) - 1, count).astype(int)]
     has_held_out = 2 * len(learned.held_out) < np.count_nonzero(row_norms(some.values)) * len(sample) / count
     if not has_held_out or (_takes_units(signals) and are_unlike(some, _channels(signals))):
-        if count < LEAST_SIGNALS:
-            return {}
-        atoms = min(len(learned.atoms), BRIEF_ATOMS, count // 4)
-        sparsity = asked.sparsity and min(asked.sparsity, atoms)
-        brief = Learning(atoms=atoms, sparsity=sparsity, method="approximate-ksvd", iterations=BRIEF_PASSES)
-        wanted = min(BRIEF_SCORES, max(1 / DEFAULT_FALSE_ALARMS, BRIEF_VALUES / signals.width))
-        return train_detector(some, signals, brief, wanted, seed).arrays(with_atoms=True)
+        return _own_detector(some, signals, learned, asked, seed) if count >= LEAST_SIGNALS else {}
     coding = Coding(sparsity=asked.sparsity or usual_sparsity(*learned.atoms.shape))
     units = Units.common(some)
     detector = Detector.around(make_coder(learned.atoms, coding), units, units(some))
     scores = _with_blanks(detector, detector.scores(learned.held_out), some)
     return detector.calibrated(scores).arrays(with_atoms=False)
+
+
+def _own_detector(
+    some: Block, signals: Signals, learned: Learned, asked: Learning, seed: int
+) -> dict[str, Any]:
+    """For a small share of the effort that the dictionary took."""
+    wanted = min(BRIEF_SCORES, max(1 / DEFAULT_FALSE_ALARMS, BRIEF_VALUES / signals.width))
+    atoms = min(len(learned.atoms), MOST_ATOMS, len(some) // 4)
+    brief = Learning(atoms=atoms, sparsity=asked.sparsity and min(asked.sparsity, atoms))
+    if len(some) >= FOLDS * wanted:
+        brief = replace(brief, method="online", iterations=min(4, max(2, len(learned.history) // 6)))
+    else:  # several folds, each too small to need batches
+        brief = replace(brief, method="approximate-ksvd", iterations=BRIEF_PASSES)
+    return train_detector(some, signals, brief, wanted, seed).arrays(with_atoms=True)
 
 
 def _learned_detector(normal: Block, signals: Signals, learning: Learning, seed: int) -> Detector:
