@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, dense
-from sparsecli.core.coding.coder import Coded, Coder, Status
+from sparsecli.core.arrays import Array, Matrix, dense, row_norms
+from sparsecli.core.coding.coder import Coded, Coder
 from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.settings.coding import Coding
 
@@ -17,6 +17,8 @@ KernelOutput: TypeAlias = tuple[tuple[Array, Array, Array], Array, Array]  # CSR
 
 
 class ActiveSetCoder(Coder):
+    retries_float64 = False
+
     def __init__(self, atoms: Array, coding: Coding) -> None:
         super().__init__(atoms, coding)
         self._packed = self.pack(atoms.dtype)
@@ -30,11 +32,12 @@ class ActiveSetCoder(Coder):
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
         values = dense(signals)
         coded = self._code(self._packed, values, known)
-        doubtful = np.flatnonzero(coded.status == Status.UNCONVERGED)
-        if doubtful.size == 0 or self.atoms.dtype == np.float64:
-            return coded
-        redone = self._code(self._precise, values[doubtful], None if known is None else known[doubtful])
-        return coded.replacing(doubtful, redone)
+        if self.retries_float64 or self.atoms.dtype == np.float32:
+            coded = coded.mended(self.retry, values, known)
+        return coded.astype(self.atoms.dtype)
+
+    def retry(self, signals: Array, known: Array | None) -> Coded:
+        return self._code(self._precise, signals, known)
 
     @cached_property
     def _precise(self) -> PackedAtoms:
@@ -46,3 +49,11 @@ class ActiveSetCoder(Coder):
             packed, signals, None if known is None else np.ascontiguousarray(known)
         )
         return Coded(sparse.csr_array(parts, shape=(len(signals), len(self.atoms))), norms, status)
+
+
+class UnitAtomCoder(ActiveSetCoder):
+    """Compares atoms by direction."""
+
+    def pack(self, dtype: DTypeLike) -> PackedAtoms:
+        norms = row_norms(self.atoms)
+        return PackedAtoms(self.atoms, np.where(norms > 0, norms, 1), dtype)

@@ -1,12 +1,14 @@
 """What every coder is, and what it returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from sparsecli.core.arrays import Array, Matrix, dense, stack, sum_of_squares
@@ -21,7 +23,7 @@ SHARING = 1.5  # somewhat smaller blocks than in a long pass, so that one batch 
 
 class Status(IntEnum):
     SOLVED = 0
-    MISSED_BOUND = 1  # the atoms, or the sparsity allowed, cannot reach --max-error
+    MISSED_BOUND = 1  # the atoms, or the sparsity allowed, cannot reach --max-error or an exact fit
     UNCONVERGED = 2
 
 
@@ -52,14 +54,30 @@ class Coded:
             None if parts[0].errors is None else stack([part.errors for part in parts]),
         )
 
+    def astype(self, dtype: DTypeLike) -> "Coded":
+        """Values beyond its range become infinite, for the caller to report."""
+        if self.codes.dtype == dtype:
+            return self
+        with np.errstate(over="ignore"):
+            return replace(
+                self, codes=self.codes.astype(dtype), residual_norms=self.residual_norms.astype(dtype)
+            )
+
     def replacing(self, rows: Array, better: "Coded") -> "Coded":
         """With the given rows taken from `better`, in this precision."""
         order = np.arange(len(self.status))
         order[rows] = len(order) + np.arange(len(rows))
-        both, dtype = Coded.joined([self, better]), self.codes.dtype
-        return Coded(
-            both.codes[order].astype(dtype), both.residual_norms[order].astype(dtype), both.status[order]
-        )
+        both = Coded.joined([self, better.astype(self.codes.dtype)])
+        return Coded(both.codes[order], both.residual_norms[order], both.status[order])
+
+    def mended(
+        self, retry: Callable[[Array, Array | None], "Coded"], signals: Array, known: Array | None
+    ) -> "Coded":
+        """With the signals that did not converge coded again."""
+        rows = np.flatnonzero(self.status == Status.UNCONVERGED)
+        if not rows.size:
+            return self
+        return self.replacing(rows, retry(signals[rows], None if known is None else known[rows]))
 
 
 class Coder(ABC):

@@ -10,7 +10,8 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import aligned_zeros, kernel
 
 GRAM_BYTES = 1 << 30
-ATOMS_PER_SIGNAL = 32  # the Gram matrix repays its cost once there is a signal for this many atoms
+LONE_ROW_COST = 8  # a row of the Gram matrix that is computed alone, against one among many
+USUAL_STEPS = 32
 
 
 class PackedAtoms:
@@ -32,19 +33,19 @@ class PackedAtoms:
         self.ridge = ridge
         self.squares = np.einsum("ij,ij->i", padded, padded) + ridge
         self._gram: Array | None = None
-        self._signals_seen = 0
+        self._rows_wanted = 0
         self._lock = Lock()
 
     @cached_property
     def squared_panels(self) -> Array:
         return np.square(self.panels)
 
-    def gram_for(self, signals: int) -> Array | None:
+    def gram_for(self, signals: int, steps: int = 4) -> Array | None:
         """The Gram matrix if it is worth having. Without it a kernel computes the same rows, bit for bit."""
         count = len(self.rows)
         with self._lock:
-            self._signals_seen += signals
-            worthwhile = self._signals_seen * ATOMS_PER_SIGNAL >= count
+            self._rows_wanted += signals * min(steps, USUAL_STEPS)
+            worthwhile = self._rows_wanted * LONE_ROW_COST >= count
             if self._gram is None and worthwhile and count * self.squares.nbytes <= GRAM_BYTES:
                 self._gram = aligned_zeros((count, len(self.squares)), self.rows.dtype)
                 self._layout.fill_gram(self.rows, self.panels, self._gram)

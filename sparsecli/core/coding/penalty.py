@@ -16,6 +16,12 @@ def absolute_sum(matrix: sparse.csr_array) -> float:
 def penalty_value(coding: Coding, codes: sparse.csr_array, errors: sparse.csr_array | None) -> float:
     """The sum of all penalties over the signals."""
     value = coding.l1 * absolute_sum(codes) if coding.l1 else 0.0
+    if coding.group_l1:
+        sizes = coding.group_sizes(codes.shape[1])
+        members = sparse.eye_array(len(sizes), format="csr")[np.repeat(np.arange(len(sizes)), sizes)]
+        value += coding.group_l1 * absolute_sum((codes.astype(np.float64).power(2) @ members).sqrt())
+    if coding.fused:
+        value += coding.fused * absolute_sum(codes[:, 1:] - codes[:, :-1])
     if coding.l2:
         value += coding.l2 * sum_of_squares(codes) / 2
     if coding.error_l1:

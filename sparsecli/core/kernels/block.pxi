@@ -1,15 +1,6 @@
 # What every coding kernel does around its solver: fetch a signal with its correlations, and store its code.
 
-cimport cython
-from libc.math cimport NAN, fabs
-from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memcpy, memmove, memset
-
-from sparsecli.core.kernels.product cimport *
-
-import numpy as np
-
-from sparsecli.core.kernels import aligned_zeros
+include "scratch.pxi"
 
 cdef enum:
     BATCH = 8 * TILE  # signals whose correlations are taken together
@@ -19,13 +10,6 @@ cdef enum:
     SOLVED = 0
     MISSED_BOUND = 1
     UNCONVERGED = 2
-
-
-cdef real* scratch(list owner, Py_ssize_t size) except NULL:
-    """Zeros that live as long as `owner`."""
-    cdef real[::1] values = aligned_zeros((size + 1,), np.float32 if IS_SINGLE else np.float64)
-    owner.append(values)
-    return &values[0]
 
 
 @cython.final
@@ -78,7 +62,7 @@ cdef class Block:
             self.batch_squares = scratch(self.memory, BATCH * self.stride)
             self.masked_atom = scratch(self.memory, self.pitch)
         else:
-            gram = packed.gram_for(self.count)
+            gram = packed.gram_for(self.count, capacity)
             self.has_gram = gram is not None
             if self.has_gram:
                 self.gram = gram
@@ -192,8 +176,3 @@ cdef inline real inverse_power_of_two(real value) noexcept nogil:
     pattern = max(top - max(pattern >> digits, 1), 1) << digits
     memcpy(&value, &pattern, sizeof(real))
     return value
-
-
-cdef inline mask usable_sign(bint nonnegative) noexcept nogil:
-    """The sign bit if a weight may take either sign, else no bit: one loop then serves both cases."""
-    return sign_bits() & (<bits>nonnegative - 1)

@@ -1,0 +1,70 @@
+"""FOCUSS (Gorodnitsky and Rao 1997): a local minimum of Σ|a|^p with aD = x, or with ‖x − aD‖ ≤ max_error.
+
+Each iteration takes the code of least norm after weighting the atoms by |a|^(1 − p/2).
+"""
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.coding.linear_system import SystemCoder
+from sparsecli.core.observer import check_stop
+from sparsecli.settings.coding import DEFAULT_EXPONENT
+
+FAINT = 1e-6  # of the largest contribution: an atom below this is dropped for good
+GOLDEN = 0.618034
+
+
+class Focuss(SystemCoder):
+    def solve(self, features: Array, signals: Array, bounds: Array) -> tuple[Array, Array]:
+        atoms = self.atoms[:, features].astype(np.float64)
+        codes, converged = np.zeros((len(signals), len(atoms))), np.zeros(len(signals), bool)
+        for row, (signal, bound) in enumerate(zip(signals, bounds, strict=True)):
+            converged[row] = self._iterate(atoms, signal, bound * (1 - self.resolution), codes[row])
+        return codes, converged
+
+    def _iterate(self, atoms: Array, signal: Array, bound: float, code: Array) -> bool:
+        exponent = DEFAULT_EXPONENT if self.coding.exponent is None else self.coding.exponent
+        lengths = np.linalg.norm(atoms, axis=1)
+        support = np.flatnonzero(lengths)
+        # Equal atoms would share a weight for ever, on a saddle, unless they start slightly apart.
+        scales = 1 + 0.01 * (support * GOLDEN % 1)
+        for _ in range(self.iterations):
+            check_stop()
+            if not support.size:
+                return True
+            weights = scales * least_norm(atoms[support] * scales[:, None], signal, bound)
+            shares = np.abs(weights) * lengths[support]
+            change = (np.abs(weights - code[support]) * lengths[support]).max()
+            kept = shares > FAINT * shares.max()
+            code[support] = weights * kept
+            if kept.all() and change <= self.tolerance * shares.max():
+                return True
+            support, weights = support[kept], np.abs(weights[kept])
+            scales = (weights / weights.max(initial=0)) ** (1 - exponent / 2)
+        return False
+
+
+def least_norm(atoms: Array, signal: Array, bound: float) -> Array:
+    """The shortest code whose residual is within `bound`, or else as short as any."""
+    is_overcomplete = len(atoms) > len(signal)
+    values, vectors = np.linalg.eigh(atoms.T @ atoms if is_overcomplete else atoms @ atoms.T)
+    kept = values > 1e-14 * values[-1]
+    values, vectors = values[kept], vectors[:, kept]
+    # The signal's coordinates along the right singular vectors.
+    coordinates = signal @ vectors if is_overcomplete else (atoms @ signal) @ vectors / np.sqrt(values)
+    slack = bound**2 - max(signal @ signal - coordinates @ coordinates, 0)
+    shrunk = coordinates / (values + (_ridge(values, coordinates, slack) if slack > 0 else 0))
+    return atoms @ (vectors @ shrunk) if is_overcomplete else vectors @ (shrunk * np.sqrt(values))
+
+
+def _ridge(values: Array, coordinates: Array, slack: float) -> float:
+    """The ridge that adds `slack` to the squared error, by Newton's method on 1/error in 1/ridge."""
+    inverse = 0.0
+    for _ in range(100):
+        left = 1 / (1 + inverse * values)
+        parts = (coordinates * left) ** 2
+        excess = np.sqrt(parts.sum() / slack) - 1
+        if excess < 1e-13:
+            break
+        inverse += excess * parts.sum() / (parts @ (values * left))
+    return 1 / inverse if inverse else np.inf
