@@ -13,7 +13,7 @@ from sparsecli.imaging.plane import Array
 
 LEAST_FOR_SPECTRUM = 60  # patches
 LEAST_SHARE = 0.03  # of the patches, that count as flat
-LOWEST_LUMA_PEAK = 0.2  # chroma noise may be coarser, since pictures have little detail in chroma
+LOWEST_PEAKS = (0.25, 0, 0)  # chroma noise may be coarser, since pictures have little detail in chroma
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,18 @@ def measure_noise(survey: Survey) -> Noise:
         return Noise.uniform(0, channels)
     bands, brightness = Bands(side), survey.patches.mean(axis=(2, 3))
     coefficients = bands.transform((survey.patches - brightness[..., None, None]).astype(np.float32))
-    extent, trust = survey.high - survey.low, 0.0
+    extent, trust, correlated = survey.high - survey.low, np.zeros(channels), np.zeros(1)
     if side == SIDE and count >= LEAST_FOR_SPECTRUM:
         flat = _flat(brightness, coefficients, bands, -survey.low / extent, white=False)
-        lowest = (LOWEST_LUMA_PEAK, 0, 0)
         correlated = np.array(
-            [correlated_parts(each, bands, lowest[k]) for k, each in enumerate(flat.spectra)]
+            [correlated_parts(*each, bands) for each in zip(flat.spectra, LOWEST_PEAKS, strict=False)]
         )
         share = correlated.sum() * flat.typical.mean() / survey.patches.var(axis=(0, 2, 3)).sum()
-        trust = _trust(flat, bands, share)
-    if not trust:
+        trust = _trust(flat, bands, correlated, share)
+    if not trust.any():
         flat = _flat(brightness, coefficients, bands, -survey.low / extent, white=True)
-    parts = np.outer(white_level(flat.spectra, bands)[0], LENGTHS == 0)
-    if trust:
-        parts += trust * (correlated - parts)
+    white = np.outer(white_level(flat.spectra, bands)[0], LENGTHS == 0)
+    parts = white + trust[:, None] * (correlated - white)
     total = parts.sum() / channels
     if not total > 10 * TINY:
         return Noise.uniform(0, channels)
@@ -72,12 +70,28 @@ def _flat(brightness: Array, coefficients: Array, bands: Bands, black: float, wh
     return Flat(knots, growth, typical * live, basis, components[weights.any(axis=1), 0], spectra)
 
 
-def _trust(flat: Flat, bands: Bands, share: float) -> float:
-    """From 0 to 1, how far the flat patches hold correlated noise and not the texture of a clean picture.
+def _trust(flat: Flat, bands: Bands, parts: Array, share: float) -> Array:
+    """For each component, from 0 to 1, how far `parts` are noise and not the texture of a clean picture.
+
+    The larger the `share` of the picture's variance that is at stake, the plainer the signs must be. A
+    camera's noise is about as strong in chroma as in luma, and texture is not: so more is believed of
+    colour, as far as the chroma bears it out.
+    """
+    falls = flat.spectra[:, 2:6].mean(axis=1) / flat.spectra[:, -2:].mean(axis=1)
+    doubt = _texture(flat, bands, falls[0]) / np.interp(share, [0.06, 0.3], [1, 0.3])
+    trust = np.full(len(parts), np.interp(doubt, [1.8, 2.5], [1, 0]))
+    if len(parts) > 1:
+        coarse = parts @ [bands.of_correlation(length)[0] for length in LENGTHS]
+        borne_out = min(np.interp(doubt, [2.5, 4], [7, 2.5]) * coarse[1:].mean() / coarse[0], 1) ** 2
+        trust = np.maximum(trust, np.interp(doubt, [4.3, 6], [1, 0]) * np.array([borne_out, 1, 1]))
+    return trust * np.interp(falls.max(), [3, 5], [0, 1])
+
+
+def _texture(flat: Flat, bands: Bands, last_fall: float) -> float:
+    """The signs of texture in the luma, added up. Each counts about one where it begins to be telling.
 
     Noise is Gaussian and even. Its spectrum is level at first and then falls steeply, where a texture's
-    falls throughout. A camera's noise is strong in chroma too. The larger the `share` of the picture's
-    variance that is at stake, the plainer the signs must be.
+    falls throughout.
     """
     spectrum, basis = flat.spectra[0], cosines((SIDE,))
     middle = (bands.frequencies > 0.22) & (bands.frequencies < 0.8)
@@ -86,16 +100,10 @@ def _trust(flat: Flat, bands: Bands, share: float) -> float:
     kurtosis = np.median((squares**2).mean(axis=1) / squares.mean(axis=1) ** 2)
     unevenness = np.log(squares.mean(axis=1)).std()
     first_fall = spectrum[:2].mean() / np.exp(np.log(spectrum[2:6]).mean())
-    last_fall = flat.spectra[:, 2:6].mean(axis=1) / flat.spectra[:, -2:].mean(axis=1)
     signs = (
         (kurtosis - 3) / 0.35,
         (unevenness - 0.15) / 0.15,
         np.log(first_fall / 3) / 0.6,
-        1.5 * np.log(14 / last_fall[0]),
+        1.5 * np.log(14 / last_fall),
     )
-    texture = np.maximum(signs, 0).sum()
-    chroma = flat.spectra[1:, :3].sum() / spectrum[:3].sum()
-    allowance = np.interp(chroma, [0.03, 0.11], [2.5, 6]) * np.interp(share, [0.06, 0.3], [1, 0.3])
-    return float(
-        np.interp(texture / allowance, [0.75, 1], [1, 0]) * np.interp(last_fall.max(), [3, 5], [0, 1])
-    )
+    return float(np.maximum(signs, 0).sum())

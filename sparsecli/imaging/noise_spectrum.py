@@ -90,14 +90,16 @@ def white_level(spectra: Array, bands: Bands) -> tuple[Array, Array]:
     return np.minimum(level * (1 - detail**1.5), 2 * dip + TINY), detail
 
 
-def correlated_parts(spectrum: Array, bands: Bands, lowest: float) -> Array:
+def correlated_parts(spectrum: Array, lowest: float, bands: Bands) -> Array:
     """The variance at each of LENGTHS, of noise that has this spectrum but for the picture's share.
 
     A picture's spectrum goes on growing towards low frequencies. That of noise levels off, at e times its
     value where an octave holds most of it, if the correlation is Gaussian. That place is above `lowest`.
     """
     peak = np.argmax(spectrum * bands.frequencies**2 * (bands.frequencies > lowest))
-    spectrum = np.minimum(spectrum, np.e * spectrum[peak]) + TINY
+    plateau = np.e * spectrum[peak]
+    picture = max(spectrum[0] - plateau, 0) * (bands.frequencies[0] / bands.frequencies) ** 2.5
+    spectrum = np.minimum(np.maximum(spectrum - picture, spectrum / 3), plateau) + TINY
     shapes = np.array([bands.of_correlation(length) for length in LENGTHS]) / spectrum
     parts = 1 / shapes.max(axis=1)
     for _ in range(200):  # multiplicative updates for the Itakura–Saito divergence

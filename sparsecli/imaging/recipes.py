@@ -46,10 +46,10 @@ class Recipe:
 
 
 SHORT = Recipe(
-    Pilot(11, 16, 32, 0.27, 6.4),
-    (Pass(6, 64, 48, 0.4, 0.32, 0.74), Pass(5, 48, 32, 0.2, 0.02, -0.41, 1.05)),
-    wiener_share=0.18,
-    wiener_noise=0.17,
+    Pilot(10, 16, 32, 0.29, 6.0),
+    (Pass(6, 48, 32, 0.164, 0.31, 0.57), Pass(5, 40, 32, 0.76, 0.07, -0.95, 2.2)),
+    wiener_share=0.14,
+    wiener_noise=0.14,
 )
 LONG = Recipe(
     Pilot(11, 16, 48, 0.22, 7.6),
