@@ -1,31 +1,28 @@
 """The loop of the commands that turn images into images: check all, do the work, and tell each one's fate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import inf
 from pathlib import Path
-from statistics import fmean
 from time import perf_counter
 from typing import Any, ClassVar, Self, TypeAlias
 
-import click
-
 from sparsecli.cli.batch_plan import Plan, Task
-from sparsecli.cli.terminal import escaped, tell
+from sparsecli.cli.batch_report import Fate, record, summary_of
 from sparsecli.core.observer import check_stop, progress
-from sparsecli.core.parallel import Threads, map_blocks
+from sparsecli.core.parallel import Threads, in_order, map_blocks
 from sparsecli.errors import InputError, SparsecliError
 from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.stack import Stack
 from sparsecli.io.images import ImageFile, ImageKind, check_writable, open_image, write_image
 from sparsecli.settings.batch import Batch
 
-SOME_FAILED = 3
-TINY_PIXELS, SMALL_PIXELS = 1 << 16, 1 << 22
+TINY_PIXELS, UNWRITTEN_PIXELS, SMALL_PIXELS = 1 << 16, 1 << 18, 1 << 22
 SHARES_PER_WORKER = 4
 
-Fate: TypeAlias = dict[str, Any]
+Step: TypeAlias = Callable[[], Fate]
 
 
 class ImageJob(ABC):
@@ -77,34 +74,38 @@ def run_batch(
         _, image, _ = _open(job, batch, task)
         plan.make_room(task)
         tasks[number] = task.absolute() if options.get("scheduler") else task  # workers start elsewhere
-        sizes[number] = sum(page.height * page.width for page in image.kind.pages)
+        sizes[number] = _pixels(image.kind)
         return {}
 
     for number, image in enumerate(plan.images):
         check_stop()
-        _record(fates[number], _attempt(partial(check, number), image.path, plan.is_folder))
+        record(fates[number], _attempt(partial(check, number), image.path, plan.is_folder))
     work = partial(_work, job, batch, plan.is_folder)
     for number, fate in _scheduled(work, tasks, sizes, options.get("threads")):
-        _record(fates[number], fate)
-    return _summary(job, fates)
+        record(fates[number], fate)
+    return summary_of(fates, job.totals)
 
 
 def _scheduled(
-    work: Callable[[Task], Fate], tasks: dict[int, Task], sizes: dict[int, int], threads: int | None
+    work: Callable[[Task], Step], tasks: dict[int, Task], sizes: dict[int, int], threads: int | None
 ) -> Iterator[tuple[int, Fate]]:
     """An image that is a small part of the whole goes to one worker. Any other has all, for its tiles."""
-    limit = 0
+    workers = limit = 0
     if len(tasks) > 1:
-        share = sum(sizes.values()) // (SHARES_PER_WORKER * Threads(threads).count)
-        limit = min(max(share, TINY_PIXELS), SMALL_PIXELS)
+        workers = Threads(threads).count
+        limit = min(max(sum(sizes.values()) // (SHARES_PER_WORKER * workers), TINY_PIXELS), SMALL_PIXELS)
     small = {number: task for number, task in tasks.items() if sizes[number] <= limit}
-    with progress("Images" if len(tasks) > 1 else None, sum(sizes.values())) as advance:
-        for number, fate in zip(small, map_blocks(work, list(small.values())), strict=True):
+    with (
+        progress("Images" if len(tasks) > 1 else None, sum(sizes.values())) as advance,
+        ThreadPoolExecutor(workers + 1) as writers,
+    ):
+        written = in_order(writers.submit, map_blocks(work, list(small.values())), 2 * workers + 2)
+        for number, fate in zip(small, written, strict=True):
             yield number, fate
             advance(sizes[number])
         for number in sorted(tasks.keys() - small.keys()):
             check_stop()
-            yield number, work(tasks[number])
+            yield number, work(tasks[number])()
             advance(sizes[number])
 
 
@@ -125,16 +126,27 @@ def _open(job: ImageJob, batch: Batch, task: Task) -> tuple[ImageJob, ImageFile,
     return job, image, kind
 
 
-def _work(job: ImageJob, batch: Batch, goes_on: bool, task: Task) -> Fate:
-    return _attempt(partial(_restore, job, batch, task), task.image, goes_on)
-
-
-def _restore(job: ImageJob, batch: Batch, task: Task) -> Fate:
+def _work(job: ImageJob, batch: Batch, goes_on: bool, task: Task) -> Step:
+    """Returns what is left to do. A tiny image is not yet written: that wait for the disk rivals its work."""
     started = perf_counter()
-    job, image, kind = _open(job, batch, task)
-    facts: Fate = {}
-    write_image(task.output, kind, job.run(image.stack(job.takes_nan), facts))
-    facts["seconds"] = round(perf_counter() - started, 3)
+    try:
+        job, image, kind = _open(job, batch, task)
+        facts: Fate = {}
+        planes: Iterable[Plane] = job.run(image.stack(job.takes_nan), facts)
+        if _pixels(kind) > UNWRITTEN_PIXELS:
+            return partial(dict, _finish(batch, task, kind, planes, facts, perf_counter() - started))
+        finish = partial(_finish, batch, task, kind, list(planes), facts, perf_counter() - started)
+    except Exception as error:
+        return partial(dict, _failure(error, task.image, goes_on))
+    return partial(_attempt, finish, task.image, goes_on)
+
+
+def _finish(
+    batch: Batch, task: Task, kind: ImageKind, planes: Iterable[Plane], facts: Fate, spent: float
+) -> Fate:
+    started = perf_counter()
+    write_image(task.output, kind, planes)
+    facts["seconds"] = round(spent + perf_counter() - started, 3)
     if task.reference:
         from sparsecli.imaging.quality import compare
 
@@ -143,41 +155,23 @@ def _restore(job: ImageJob, batch: Batch, task: Task) -> Fate:
     return {"status": "written", **facts}
 
 
-def _attempt(step: Callable[[], Fate], image: Path, goes_on: bool) -> Fate:
-    """In a batch that `goes_on`, no failure of one image, however odd, costs the others."""
+def _attempt(step: Step, image: Path, goes_on: bool) -> Fate:
     try:
         return step()
     except Exception as error:
-        if not goes_on:
-            raise
-        cause = str(error) if isinstance(error, SparsecliError) else f"{error!r}; run it alone to see more"
-        return {"status": "failed", "error": cause if str(image) in cause else f"{image}: {cause}"}
+        return _failure(error, image, goes_on)
 
 
-def _record(fate: Fate, news: Fate) -> None:
-    fate.update(news)
-    if "error" in news:
-        tell(news["error"])
-    if "psnr" in news and not click.get_current_context().params["as_json"]:
-        click.echo(f"{escaped(fate['output'])}: PSNR {news['psnr']:.2f} dB, SSIM {news['ssim']:.4f}")
+def _failure(error: Exception, image: Path, goes_on: bool) -> Fate:
+    """In a batch that `goes_on`, no failure of one image, however odd, costs the others."""
+    if not goes_on:
+        raise error
+    cause = str(error) if isinstance(error, SparsecliError) else f"{error!r}; run it alone to see more"
+    return {"status": "failed", "error": cause if str(image) in cause else f"{image}: {cause}"}
 
 
-def _summary(job: ImageJob, fates: list[Fate]) -> dict[str, Any]:
-    """The facts of a lone image stand at the top as well."""
-    statuses = [fate["status"] for fate in fates]
-    counts = {status: statuses.count(status) for status in ("written", "skipped", "failed")}
-    alone = fates[0] if statuses == ["written"] else {}
-    facts = {
-        key: value for key, value in alone.items() if key not in ("input", "output", "status", "seconds")
-    }
-    totals = {key: sum(fate.get(key, 0) for fate in fates) for key in job.totals}
-    measured = [fate for fate in fates if "psnr" in fate]
-    means: Fate = {key: fmean(fate[key] for fate in measured) for key in ("psnr", "ssim") if measured}
-    for figures in (means, *measured):
-        if figures.get("psnr") == inf:
-            figures["psnr"] = None  # JSON has no infinity
-    summary = {"images": len(fates), **counts, **facts, **totals, **means, "files": fates}
-    return {**summary, "exit_code": SOME_FAILED if counts["failed"] else 0}
+def _pixels(kind: ImageKind) -> int:
+    return sum(page.height * page.width for page in kind.pages)
 
 
 def _layout(kind: ImageKind) -> list[tuple[int, int, int]]:

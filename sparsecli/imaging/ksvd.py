@@ -19,8 +19,9 @@ from sparsecli.settings.learning import Learning
 
 DEVIATIONS = 1.4  # by which a residual's squared length may exceed the mean of the noise's
 NOISY_SHARE = 0.025  # of the noisy image in the result
-SAMPLE, ATOMS, ROUNDS = 40_000, 256, 4
+SAMPLE, ATOMS, ROUNDS = 40_000, 256, 3
 PATCHES_PER_ATOM = 24
+LEAST_L1, RELATIVE_L1 = 2.7, 0.15  # in sigmas, and as a share of a typical patch's length
 QUIETEST = 1e-5  # of the range: less noise than this is lost in the rounding of float32
 
 
@@ -74,5 +75,7 @@ def _learned(pixels: Array, grid: Grid, bound: float, seed: int) -> Array:
     count = min(ATOMS, len(patches) // PATCHES_PER_ATOM)
     if count < patches.shape[1]:
         return cosines(grid.patch)
-    learning = Learning(max_error=bound, iterations=ROUNDS, atoms=count)
+    # Learning for the lasso finds better atoms than learning for the greedy coder, in the same time.
+    l1 = max(LEAST_L1, RELATIVE_L1 * float(np.median(row_norms(patches))))
+    learning = Learning(l1=l1, iterations=ROUNDS, atoms=count)
     return learn(Block(patches), learning, seed).atoms

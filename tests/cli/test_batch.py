@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from sparsecli.cli import batch
+from sparsecli.cli import batch, batch_report
 from sparsecli.cli.inpaint_job import InpaintJob
 
 FILL = ("inpaint", "--mask", "mask.png", "--effort", "fast")
@@ -83,7 +83,7 @@ def test_one_bad_file_does_not_stop_the_rest(run, suffix):
 
 def test_all_headers_are_checked_before_any_work(run, monkeypatch):
     events = []
-    monkeypatch.setattr(batch, "tell", events.append)
+    monkeypatch.setattr(batch_report, "tell", events.append)
     monkeypatch.setattr(InpaintJob, "run", lambda *_: 1 / 0)
     flat("in/a.png")
     save("in/b.png", np.zeros((30, 30)))
@@ -175,6 +175,7 @@ def test_where_an_image_is_computed_does_not_change_it(run, monkeypatch):
     run(*FILL, "in", "-o", "spread", "--threads", 3)
     run(*FILL, "in", "-o", "cluster", "--threads", 1, "--scheduler", "local")
     monkeypatch.setattr(batch, "SMALL_PIXELS", 0)
+    monkeypatch.setattr(batch, "UNWRITTEN_PIXELS", 0)
     run(*FILL, "in", "-o", "in-turn", "--threads", 1)
     for name in files_in("in"):
         assert len({Path(folder, name).read_bytes() for folder in ("spread", "cluster", "in-turn")}) == 1
