@@ -86,7 +86,7 @@ class WindowSource(Source):
         """
         rows = super().sample_rows(count, random)
         for row in self._first_flaws() if count < self.count else ():
-            rows[min(np.searchsorted(rows, row), len(rows) - 1)] = row
+            rows[np.searchsorted(rows[:-1], row)] = row
         return rows
 
     def _first_flaws(self) -> list[int]:

@@ -41,7 +41,7 @@ def named_labels(name: str, inputs: Inputs, source: Source) -> Array:
 
 
 def labels_name(path: Path, count: int) -> str:
-    """The vector of a matrix file that has a usual name for labels, or else the only one of `count` entries."""
+    """The vector of a file that has a usual name for labels, or else the only one of `count` entries."""
     entries = [entry for entry in list_matrices(path) if not NOT_LABELS.fullmatch(entry.name)]
     sizes = {
         entry.name.removesuffix("/codes"): prod(entry.shape)
