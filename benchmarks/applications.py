@@ -33,7 +33,7 @@ def spams_src(train, labels, test):
     return timed(classify)
 
 
-def classification(data, full):
+def classification(data):
     accuracies = {"src": [], "crc": []}
     for seed in range(10):
         train, labels, test, truth = faces(data, seed)
@@ -47,7 +47,6 @@ def classification(data, full):
     speed = f"{theirs / ours:.2f}× ({ours:.2f} s against {theirs:.2f} s; {agreement:.1%} of labels alike)"
     rows.append(("`src`, speed over SPAMS", speed, "2×"))
 
-    test, truth = (each[:: 1 if full else 6] for each in (test, truth))
     random = np.random.default_rng(0)
     is_hit = random.random(test.shape).argsort(axis=1) < 0.3 * test.shape[1]
     test = np.where(is_hit, random.uniform(0, test.max(axis=1, keepdims=True), test.shape), test).astype("f4")
@@ -135,6 +134,6 @@ def machine():
 if __name__ == "__main__":
     options = arguments(__doc__)
     if options.data:
-        classification(options.data, options.full)
+        classification(options.data)
         tables(options.data)
     machine()

@@ -13,7 +13,7 @@ from sparsecli.core.signals import Block
 from sparsecli.settings.classification import Classifying
 from sparsecli.settings.coding import Coding
 
-TOLERANCE = 0.01  # of l1. A tighter one changes no label, and on similar examples would need float64
+TOLERANCE = 0.01  # of l1. Enough for a label; a tighter one would need float64 on similar examples
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,11 @@ class SparseClassifier(Classifier):
         super().__init__(examples, starts, options)
         error_l1 = options.l1 if options.occlusion else None
         coding = Coding(
-            l1=options.l1, sparsity=options.sparsity, nonnegative=options.nonnegative, error_l1=error_l1, tolerance=options.l1 and TOLERANCE
+            l1=options.l1,
+            sparsity=options.sparsity,
+            nonnegative=options.nonnegative,
+            error_l1=error_l1,
+            tolerance=options.l1 and TOLERANCE,
         )
         self.coder = make_coder(examples, coding)
         self.work = self.coder.work + len(starts) * examples.shape[1]
