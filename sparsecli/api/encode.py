@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.encode_split import as_unloaded, in_one_block, split_advice
 from sparsecli.core.coding.coder import Coder, Status, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, penalty_advice
 from sparsecli.core.iteration import random_for
@@ -33,18 +34,22 @@ def encode(
 
 def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) -> Stream:
     prepared = as_signals(signals, options, atoms)
-    dictionary = as_dictionary(atoms, prepared, Patching.pick(options).patch_size)
-    coder = make_coder(dictionary.atoms, choose_coding(Coding.pick(options), dictionary)).fitted_to(prepared)
+    asked, patch_size = Coding.pick(options), Patching.pick(options).patch_size
+    coding = choose_coding(asked, atoms) if isinstance(atoms, Result) else asked
+    dictionary = (as_unloaded if coding.is_split else as_dictionary)(atoms, prepared, patch_size)
+    coder = make_coder(dictionary.arrays["atoms"], coding).fitted_to(prepared)
     shapes = {
         name: dictionary.settings.get(name)
         for name in ("bases", "patch_shape")
         if name not in prepared.recipe
     }
     settings = settings_of(prepared, **shapes, **coder.coding.given(), coder=coder.coding.given())
-    inherited = {
-        path: dictionary[path] for path in ("atoms", "atom_names", "feature_names") if path in dictionary
-    }
-    return coding_stream(Result("codes", settings, {**inherited, **labels_of(prepared)}), prepared, coder)
+    inherited = {path: dictionary[path] for path in ("atom_names", "feature_names") if path in dictionary}
+    head = Result(
+        "codes", settings, {"atoms": dictionary.arrays["atoms"], **inherited, **labels_of(prepared)}
+    )
+    stream = coding_stream(head, prepared, coder)
+    return in_one_block(stream, prepared) if coding.is_split else stream
 
 
 def choose_coding(asked: Coding, dictionary: Result) -> Coding:
@@ -108,6 +113,10 @@ def _warn_of_trouble(signals: Signals, coder: Coder, totals: Totals) -> None:
         warn(f"{totals['unconverged']:,} of {count:,} signals did not converge; /status marks them")
     if totals["missed_bound"]:
         warn(f"{totals['missed_bound']:,} of {count:,} signals missed --max-error; /status marks them")
-    if coder.coding.l1 and count > blank and totals["empty"] - blank >= NEARLY_ALL * (count - blank):
+    empty = totals["empty"] - blank - totals["unconverged"]
+    if coder.coding.l1 and count > blank and empty >= NEARLY_ALL * (count - blank):
         sample = signals.block_at(signals.sample_rows(ADVICE_SIGNALS, random_for(0)))
-        warn(penalty_advice(sample.values, coder.atoms, coder.coding))
+        if coder.coding.is_split:
+            warn(split_advice(sample.values, coder))
+        else:
+            warn(penalty_advice(sample.values, coder.atoms, coder.coding))

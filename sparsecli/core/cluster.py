@@ -5,6 +5,7 @@ the last ones took. Each block is still computed by itself, and bundling changes
 """
 
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,7 @@ from sparsecli.core.source import Source
 
 BUNDLE_SECONDS = 0.4
 BUNDLE_BYTES = 1 << 23
-PINNED_BUNDLE = 4  # blocks
+PINNED_BUNDLE = 16  # blocks at most
 TRIP_SECONDS = 0.03  # about what the shortest map takes on a cluster
 
 
@@ -77,6 +78,8 @@ class Cluster:
         for reply in in_order(
             submit, self._bundles(name, items, slots, pinned), slots * (1 if pinned else 2)
         ):
+            for warning in reply.warnings:
+                warnings.warn(warning, stacklevel=1)
             yield from reply.results
             if reply.error is not None:
                 raise reply.error
@@ -87,19 +90,18 @@ class Cluster:
         return self._sent[source]
 
     def _bundles(self, name: str, items: Iterable[Any], slots: int, pinned: bool) -> Iterator[list[Any]]:
-        """Each is at most a worker's share of what is left, so that all the workers end together."""
         left, rest = len(items) if isinstance(items, Sized) else 1 << 62, iter(items)
-        while True:
-            size = PINNED_BUNDLE if pinned else 1
-            if not pinned and (cost := self._costs.get(name)):
-                size = int(min(BUNDLE_SECONDS / cost.seconds, BUNDLE_BYTES / cost.size))
-                share = max(-(-left // slots), int(TRIP_SECONDS / cost.seconds))
-            else:
-                share = -(-left // slots)
-            if not (bundle := list(islice(rest, max(1, min(size, share))))):
-                return
+        fixed = min(PINNED_BUNDLE, -(-left // slots))
+        while bundle := list(islice(rest, fixed if pinned else self._bundle_size(name, -(-left // slots)))):
             left -= len(bundle)
             yield bundle
+
+    def _bundle_size(self, name: str, share: int) -> int:
+        """At most a worker's `share` of what is left, so that all the workers end together."""
+        if (cost := self._costs.get(name)) is None:
+            return 1
+        seconds = min(BUNDLE_SECONDS, max(share * cost.seconds, TRIP_SECONDS))
+        return max(1, int(min(seconds / cost.seconds, BUNDLE_BYTES / cost.size)))
 
     def _opened(self, name: str, sent: int, data: bytes) -> Reply:
         reply: Reply = pickle.loads(data)

@@ -3,15 +3,17 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from threading import Thread
 from time import monotonic, sleep
 from typing import Any
 
 import joblib  # noqa: F401  (it adds the start method "loky")
 
+from sparsecli.core.memory import machine_bytes
 from sparsecli.core.observer import check_stop
 from sparsecli.errors import SparsecliError, UsageError, missing_extra
 
@@ -22,14 +24,17 @@ except ImportError as error:
     raise missing_extra("--scheduler", "cluster") from error
 
 CONNECT_SECONDS = 4
+SILENT_SECONDS = 120
 WORKERLESS_SECONDS = 60
 ROLL_CALL_SECONDS = 2
 POLL_SECONDS = 0.1
 LOOPBACK = "127.0.0.1"
+IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # the command stops its workers
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 PB",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    **{f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")},
     "distributed.worker.profile.enabled": False,
     "distributed.worker.multiprocessing-method": "loky",  # "spawn" would run the caller's script again
     "distributed.nanny.pre-spawn-environ": {},  # its malloc setting makes every block fault its pages in
@@ -44,7 +49,6 @@ class Connection:
         self._resources = ExitStack()
         self._slots: list[str] = []
         self._called_at = 0.0
-        self._couriers = ThreadPoolExecutor(32)  # they fetch results while the caller is busy
         if scheduler != "local":
             self._client  # noqa: B018
 
@@ -58,7 +62,7 @@ class Connection:
             is_local = self._scheduler == "local"
             target = resources.enter_context(self._local_cluster()) if is_local else self._scheduler
             client = self._connect(target)
-            resources.callback(client.close)
+            resources.callback(lambda: wait([_aside(client.close)], CONNECT_SECONDS))
             self._resources = resources.pop_all()
         return client
 
@@ -68,7 +72,7 @@ class Connection:
         while not self._slots or monotonic() - self._called_at > ROLL_CALL_SECONDS:
             client = self._client
             with self._explaining():
-                threads = sorted(client.nthreads().items())
+                threads = sorted(_within(SILENT_SECONDS, client.nthreads).items())
             turns = range(max((count for _, count in threads), default=0))
             self._slots = [address for turn in turns for address, count in threads if turn < count]
             self._called_at = monotonic()
@@ -88,7 +92,7 @@ class Connection:
         """Workers take turns, as Dask by itself would keep the tasks where their stored values are."""
         slots = self.slots()
         task = self.store(*call, workers=[slots[turn % len(slots)]], allow_other_workers=True)
-        return Errand(self, task, self._couriers.submit(lambda: finish(task.result())))
+        return Errand(self, task, _aside(lambda: finish(task.result())))
 
     def wait_for(self, fetched: Future[Any]) -> Any:
         while not wait([fetched], POLL_SECONDS).done:
@@ -100,28 +104,28 @@ class Connection:
 
     def close(self) -> None:
         self._resources.close()
-        self._couriers.shutdown(wait=False, cancel_futures=True)
 
     def _local_cluster(self) -> Any:
         return distributed.LocalCluster(
             n_workers=self._local_workers,
             threads_per_worker=1,
-            memory_limit=0,
+            memory_limit=machine_bytes() // max(self._local_workers, 1),
+            preload=[IGNORE_CTRL_C],
             host=LOOPBACK,
             dashboard_address=f"{LOOPBACK}:0",
             worker_dashboard_address=f"{LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
-            dashboard=False,
             silence_logs=logging.CRITICAL + 1,
         )
 
     def _connect(self, target: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):  # each task compares the versions that matter
-                return distributed.Client(target, timeout=CONNECT_SECONDS, set_as_default=False)
+                connect = partial(distributed.Client, target, timeout=CONNECT_SECONDS, set_as_default=False)
+                return _within(SILENT_SECONDS if self._scheduler == "local" else CONNECT_SECONDS + 1, connect)
         except ValueError as error:
             raise UsageError(
-                f"--scheduler {target}: is no address; give local, or one such as tcp://host:8786"
+                f"--scheduler {self._scheduler}: is no address; give local, or one such as tcp://host:8786"
             ) from error
         except Exception as error:
             raise self._failure("cannot be reached; check the address and that it is running") from error
@@ -141,6 +145,32 @@ class Connection:
         return SparsecliError(f"--scheduler {self._scheduler}: {cause}")
 
 
+def _aside(call: Callable[[], Any]) -> Future[Any]:
+    """On a thread that the program does not wait for at its end: a frozen scheduler blocks Dask for ever."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
+
+
+def _within(seconds: float, call: Callable[[], Any]) -> Any:
+    future, deadline = _aside(call), monotonic() + seconds
+    while not wait([future], POLL_SECONDS).done and monotonic() < deadline:
+        check_stop()
+    return future.result(0)
+
+
+def worker_bytes() -> int:
+    """The memory of the worker that this runs on."""
+    return int(distributed.get_worker().memory_manager.memory_limit or machine_bytes())
+
+
 @dataclass
 class Errand:
     """A task, as `in_order` wants a future."""
@@ -153,5 +183,4 @@ class Errand:
         return self.connection.wait_for(self.fetched)
 
     def cancel(self) -> None:
-        self.fetched.cancel()
         self.task.release()

@@ -3,8 +3,9 @@
 import io
 import pickle
 import traceback
+import warnings
 from collections.abc import Sequence
-from contextvars import Context
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from threading import Lock
 from time import perf_counter
@@ -16,6 +17,8 @@ from sparsecli.core.source import Source
 from sparsecli.errors import SparsecliError
 
 _opening = Lock()
+_warned: ContextVar[list[Any]] = ContextVar("warned")
+_show_warning = warnings.showwarning
 
 
 class Parcel:
@@ -69,22 +72,32 @@ class Reply:
     results: list[Any] = field(default_factory=list)
     error: Exception | None = None
     seconds: float = 0.0
+    warnings: list[Warning] = field(default_factory=list)
 
 
 def run_bundle(build: dict[str, str], items: bytes, function: Parcel, *sources: Parcel) -> bytes:
     """The task of a worker. Returns a pickled `Reply`."""
-    reply = Reply()
+    reply, context = Reply(), Context()  # an empty one has no pool, so maps within it are plain loops
+    context.run(_warned.set, reply.warnings)
+    warnings.showwarning = _keep_warning
     try:
         _check_build(build)
         opened = function.open([source.open() for source in sources])
         started = perf_counter()
-        # An empty context has no pool, so this map and those within it are plain loops.
-        Context().run(reply.results.extend, map_blocks(opened, pickle.loads(items)))
+        context.run(reply.results.extend, map_blocks(opened, pickle.loads(items)))
         reply.seconds = perf_counter() - started
     except Exception as error:
         error.add_note("On a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
         reply.error = error
     return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)
+
+
+def _keep_warning(message: Any, *where: Any, **more: Any) -> None:
+    """For the reply, as nobody watches a worker. `catch_warnings` would mix up the threads."""
+    if (kept := _warned.get(None)) is None:
+        _show_warning(message, *where, **more)
+    else:
+        kept.append(message)
 
 
 def _check_build(wanted: dict[str, str]) -> None:

@@ -21,6 +21,7 @@ BOUNDS = ("sparsity", "max_error")
 GREEDY = (*BOUNDS, "average_sparsity", "nonnegative")
 LASSO = ("l1", "l2", "nonnegative", "error_l1")
 STOPPING = ("iterations", "tolerance")
+SPLIT = ("l1", "l2", "nonnegative", *STOPPING, "split")
 PENALTIES = ("l1", "group_l1", "fused")
 PROXIMAL = (*LASSO, *STOPPING, "groups", "group_l1", "fused")
 SHRINKING = Method("core.coding.descent:Descent", takes=(*PROXIMAL, "continuation"))
@@ -37,6 +38,8 @@ CODERS = {
     "ista": SHRINKING,
     "sparsa": SHRINKING,
     "admm": Method("core.coding.descent:Descent", takes=PROXIMAL),
+    "parallel-cd": Method("core.coding.parallel_cd:ParallelGreedy", takes=SPLIT, needs=("l1",)),
+    "parallel-fista": Method("core.coding.parallel_fista:ParallelFista", takes=SPLIT, needs=("l1",)),
     "basis-pursuit": Method("core.coding.lars:BasisPursuit", takes=("max_error", "nonnegative", "error_l1")),
     "bregman": Method("core.coding.exact_fit:Bregman", takes=(*STOPPING, "error_l1")),
     "palm": Method("core.coding.exact_fit:Palm", takes=(*STOPPING, "error_l1")),
@@ -96,6 +99,11 @@ class Coding(CodeModel):
         "The order in which cd visits the atoms. [default: random]",
         choices=("cyclic", "greedy", "random"),
     )
+    split: str | None = option(
+        None,
+        "How parallel methods share out the dictionary: by atoms or by features. [default: its longer side]",
+        choices=("rows", "columns"),
+    )
     continuation: bool = option(False, "Start from a heavy penalty and lighten it in stages (FPC).")
     weakness: float | None = option(
         None,
@@ -131,6 +139,10 @@ class Coding(CodeModel):
                 raise UsageError("--method lars: does not take --l2 with --error-l1; use --method cd")
             method = "cd"
         return replace(self, method=method)
+
+    @property
+    def is_split(self) -> bool:
+        return self.split is not None or (self.method is not None and "split" in CODERS[self.method].takes)
 
     def scaled(self, factor: float) -> Self:
         """For signals that were multiplied by `factor`."""

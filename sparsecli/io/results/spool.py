@@ -7,9 +7,8 @@ import os
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -26,31 +25,12 @@ from sparsecli.io.atomic import writing
 from sparsecli.io.checkpoint import Checkpoint
 from sparsecli.io.locks import lock
 from sparsecli.io.results.records import RecordFile
+from sparsecli.io.results.tapes import SparseTapes, Tape
 
 NAME = "blocks"
 HELD_BYTES = 1 << 24
 COPY_BYTES = 1 << 19  # shorter pieces are joined, as each write to HDF5 has its cost
 SPARSE_MEMBERS = ("data", "indices", "indptr")
-
-
-@dataclass
-class Tape:
-    """An array that grows at its end."""
-
-    blocks: Callable[[], Iterator[Array]]
-    dtype: np.dtype[Any]
-    row_shape: tuple[int, ...]
-    rows: int = 0
-
-
-@dataclass
-class SparseTapes:
-    """The parts of a CSR matrix."""
-
-    data: Tape
-    indices: Tape
-    indptr: Tape
-    width: int
 
 
 class Spool:

@@ -11,10 +11,12 @@ from scipy import sparse
 
 from sparsecli.core.observer import check_stop
 from sparsecli.core.result import Result, Stream, to_json
+from sparsecli.core.unloaded import Unloaded
 from sparsecli.io.atomic import OutputFile, atomic_output
 from sparsecli.io.checkpoint import Checkpoint
 from sparsecli.io.hdf5 import FORMAT_VERSION
-from sparsecli.io.results.spool import SparseTapes, Spool, Tape
+from sparsecli.io.results.spool import Spool
+from sparsecli.io.results.tapes import SparseTapes, Tape, tapes_of
 
 
 def write_result(
@@ -35,7 +37,8 @@ def write_result(
             settings=to_json(dict(sorted(whole.settings.items()))), summary=to_json(whole.summary)
         )
         for name in sorted(whole.arrays):
-            _write(file, name, whole[name], output)
+            value = whole.arrays[name]
+            _write(file, name, tapes_of(value.rows) if isinstance(value, Unloaded) else whole[name], output)
             if name in ("atoms", "signals") and whole.patch_shape:
                 file[name].attrs["patch_shape"] = whole.patch_shape
         add(file)
