@@ -94,15 +94,25 @@ def _read(path: Path, name: str | None) -> Array:
             return np.array(path.read_text("utf-8-sig").rstrip("\n").split("\n"), object)
     held = {entry.name for entry in list_matrices(path)}
     name = labels_name(path, 0) if name is None else name.strip("/")
-    if {f"{name}/codes", f"{name}/categories"} <= held:  # a categorical column of anndata's
-        categories, codes = _read(path, f"{name}/categories"), _read(path, f"{name}/codes")
-        if (lacking := (codes < 0) | (codes >= len(categories))).any():
-            raise InputError(f"{path}: the label of row {lacking.argmax()} is missing; leave that row out")
-        return categories[codes]
+    group, _, column = name.rpartition("/")
+    for numbers, names in (  # a categorical column, as each generation of anndata stores it
+        (f"{name}/codes", f"{name}/categories"),
+        (name, f"{group}/__categories/{column}"),
+        (name, f"uns/{column}_categories"),
+    ):
+        if {numbers, names} <= held:
+            codes, categories = _vector(path, numbers), _vector(path, names)
+            if (lacking := ~np.isin(codes, np.arange(len(categories)))).any():
+                raise InputError(f"{path}: the label of row {lacking.argmax()} is missing; leave it out")
+            return categories[codes.astype(int)]
     if name not in held:
         raise InputError(
             f"{path}: has no array {name!r}, and that is no file; correct the name of the labels"
         )
+    return _vector(path, name)
+
+
+def _vector(path: Path, name: str) -> Array:
     source = open_matrix(path, name)
     if min(source.count, source.width) > 1:
         raise InputError(

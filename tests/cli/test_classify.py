@@ -17,7 +17,9 @@ def save(path, **arrays):
         file.update(arrays)
 
 
-@pytest.mark.parametrize("place", ["only list", "named", "categories", "text file", "matrix file"])
+@pytest.mark.parametrize(
+    "place", ["only list", "named", "categories", "old categories", "text file", "matrix file"]
+)
 def test_text_labels_are_found_and_stay_text(run, place):
     (
         np.save("in.npy", SIGNALS),
@@ -31,6 +33,7 @@ def test_text_labels_are_found_and_stay_text(run, place):
             {"obs/kind/codes": [0, 0, 1, 2], "obs/kind/categories": NAMES[1:]},
             ("--labels", "obs/kind"),
         ),
+        "old categories": ({"obs/kind": [0, 0, 1, 2], "uns/kind_categories": NAMES[1:]}, ()),
         "text file": ({}, ("--labels", "names.txt")),
         "matrix file": ({}, ("--labels", "names.npy")),
     }[place]
