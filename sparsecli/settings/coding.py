@@ -23,6 +23,7 @@ LASSO = ("l1", "l2", "nonnegative", "error_l1")
 STOPPING = ("iterations", "tolerance")
 SPLIT = ("l1", "l2", "nonnegative", *STOPPING, "split")
 PENALTIES = ("l1", "group_l1", "fused")
+LEAST_NORM = ("basis-pursuit", "bregman", "palm", "dalm")
 PROXIMAL = (*LASSO, *STOPPING, "groups", "group_l1", "fused")
 SHRINKING = Method("core.coding.descent:Descent", takes=(*PROXIMAL, "continuation"))
 
@@ -132,7 +133,7 @@ class Coding(CodeModel):
             raise UsageError("--groups and --group-l1: each needs the other; give both")
         if self.group_l1 and self.fused:
             raise UsageError("--group-l1 and --fused: no method takes these together; drop one")
-        if "fused" in CODERS[method].takes and not any(name in self.given() for name in PENALTIES):
+        if "fused" in CODERS[method].takes and not self.penalties():
             raise UsageError(f"--method {method}: needs --l1, --group-l1 or --fused")
         if method == "lars" and self.error_l1 and self.l2:
             if self.method:
@@ -144,10 +145,14 @@ class Coding(CodeModel):
     def is_split(self) -> bool:
         return self.split is not None or (self.method is not None and "split" in CODERS[self.method].takes)
 
+    def penalties(self) -> dict[str, float]:
+        """The weights that were given for the penalties that make codes sparse."""
+        return {name: weight for name in PENALTIES if (weight := getattr(self, name))}
+
     def scaled(self, factor: float) -> Self:
         """For signals that were multiplied by `factor`."""
         given = self.given()
-        names = [name for name in PENALTIES if name in given]
+        names = list(self.penalties())
         names += ["error_l1"] if names else ["max_error"]  # against a bare ‖a‖₁, error_l1 is a pure number
         return replace(self, **{name: given[name] * factor for name in names if name in given})
 

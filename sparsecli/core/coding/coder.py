@@ -16,7 +16,7 @@ from sparsecli.core.coding.penalty import penalty_value
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.signals import Block, Signals
-from sparsecli.settings.coding import CODERS, Coding
+from sparsecli.settings.coding import CODERS, LEAST_NORM, Coding
 
 SHARING = 1.5  # somewhat smaller blocks than in a long pass, so that one batch keeps several workers busy
 
@@ -107,8 +107,12 @@ class Coder(ABC):
         return count * (width + steps * (steps + 16)) + 64 * width
 
     def objective(self, coded: Coded) -> float:
-        """The sum over the signals of what this coder minimises: ½‖x − aD‖² and any penalties."""
-        return coded.squared_error / 2 + penalty_value(self.coding, coded.codes, coded.errors)
+        """The sum over the signals of what this coder minimises: ½‖x − aD‖² and any penalties.
+
+        For basis pursuit the fit is a constraint, and only the penalties count.
+        """
+        misfit = 0 if self.coding.method in LEAST_NORM else coded.squared_error / 2
+        return misfit + penalty_value(self.coding, coded.codes, coded.errors)
 
 
 class ErrorsAsAtoms(Coder):

@@ -6,6 +6,7 @@ Each iteration takes the code of least norm after weighting the atoms by |a|^(1 
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.coding.coder import Coded
 from sparsecli.core.coding.linear_system import SystemCoder
 from sparsecli.core.observer import check_stop
 from sparsecli.settings.coding import DEFAULT_EXPONENT
@@ -15,6 +16,13 @@ GOLDEN = 0.618034
 
 
 class Focuss(SystemCoder):
+    @property
+    def exponent(self) -> float:
+        return DEFAULT_EXPONENT if self.coding.exponent is None else self.coding.exponent
+
+    def objective(self, coded: Coded) -> float:
+        return float((np.abs(coded.codes.data, dtype=np.float64) ** self.exponent).sum())
+
     def solve(self, features: Array, signals: Array, bounds: Array) -> tuple[Array, Array]:
         atoms = self.atoms[:, features].astype(np.float64)
         codes, converged = np.zeros((len(signals), len(atoms))), np.zeros(len(signals), bool)
@@ -23,7 +31,6 @@ class Focuss(SystemCoder):
         return codes, converged
 
     def _iterate(self, atoms: Array, signal: Array, bound: float, code: Array) -> bool:
-        exponent = DEFAULT_EXPONENT if self.coding.exponent is None else self.coding.exponent
         lengths = np.linalg.norm(atoms, axis=1)
         support = np.flatnonzero(lengths)
         # Equal atoms would share a weight for ever, on a saddle, unless they start slightly apart.
@@ -40,7 +47,7 @@ class Focuss(SystemCoder):
             if kept.all() and change <= self.tolerance * shares.max():
                 return True
             support, weights = support[kept], np.abs(weights[kept])
-            scales = (weights / weights.max(initial=0)) ** (1 - exponent / 2)
+            scales = (weights / weights.max(initial=0)) ** (1 - self.exponent / 2)
         return False
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, sum_of_squares
-from sparsecli.settings.coding import CodeModel, Coding
+from sparsecli.core.arrays import Array, Matrix, dense, sum_of_squares
+from sparsecli.settings.coding import LEAST_NORM, Coding
+from sparsecli.settings.options import flag
 
 NEARLY_ALL = 0.9
 
@@ -15,7 +16,8 @@ def absolute_sum(matrix: sparse.csr_array) -> float:
 
 def penalty_value(coding: Coding, codes: sparse.csr_array, errors: sparse.csr_array | None) -> float:
     """The sum of all penalties over the signals."""
-    value = coding.l1 * absolute_sum(codes) if coding.l1 else 0.0
+    l1 = 1.0 if coding.method in LEAST_NORM else coding.l1
+    value = l1 * absolute_sum(codes) if l1 else 0.0
     if coding.group_l1:
         sizes = coding.group_sizes(codes.shape[1])
         members = sparse.eye_array(len(sizes), format="csr")[np.repeat(np.arange(len(sizes)), sizes)]
@@ -29,17 +31,17 @@ def penalty_value(coding: Coding, codes: sparse.csr_array, errors: sparse.csr_ar
     return value
 
 
-def emptying_penalties(signals: Matrix, atoms: Array, nonnegative: bool) -> Array:
-    """For each signal, the least l1 at which its code is empty."""
+def penalty_advice(signals: Matrix, atoms: Array, coding: Coding) -> str:
+    """For penalties that leave nearly every code empty."""
+    if coding.error_l1:
+        signals = np.clip(dense(signals), -coding.error_l1, coding.error_l1)
     correlations = signals @ atoms.T
-    return (correlations if nonnegative else np.abs(correlations)).max(axis=1, initial=0)
-
-
-def penalty_advice(signals: Matrix, atoms: Array, model: CodeModel) -> str:
-    """For a penalty that leaves nearly every code empty."""
-    penalties = emptying_penalties(signals, atoms, model.nonnegative)
-    usable = penalties[penalties > 0]
-    remedy = (
-        f"try --l1 {np.median(usable) / 5:.2g}" if usable.size else "hardly an atom points towards a signal"
-    )
-    return f"--l1 {model.l1:g} leaves nearly every code empty; {remedy}"
+    # No code is empty while l1 + group_l1 + 2·fused is below its signal's top correlation.
+    tops = (correlations if coding.nonnegative else np.abs(correlations)).max(axis=1, initial=0)
+    weights, usable = coding.penalties(), tops[tops > 0]
+    remedy = "hardly an atom points towards a signal"
+    if usable.size:
+        factor = np.median(usable) / 5 / (sum(weights.values()) + (coding.fused or 0))
+        remedy = "try " + " ".join(f"{flag(name)} {weight * factor:.2g}" for name, weight in weights.items())
+    given = " with ".join(f"{flag(name)} {weight:g}" for name, weight in weights.items())
+    return f"{given} leaves nearly every code empty; {remedy}"

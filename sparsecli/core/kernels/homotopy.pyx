@@ -60,7 +60,7 @@ cdef class Path:
         cdef real bound = max_error * max_error, l1 = 0
         cdef real exact = max(16 * self.resolution, 1e-9) ** 2 * self.block.energy
         self.follow(0, bound)
-        self._refine()
+        self._refine(0)
         cdef real slack = bound - self.block.measure(self.span.support, self.fit, self.span.size)
         if slack >= 0 and self.span.size == 0:
             self.block.emit(self.span.support, self.fit, 0, self.block.energy, SOLVED)
@@ -70,13 +70,17 @@ cdef class Path:
         # A code that is optimal near the end of the last stretch and keeps its signs stays optimal.
         self.finish(l1, max(l1, self.knot / 1024), tolerance, bound * (1 + 1e-9) + exact)
 
-    cdef void _refine(self) noexcept nogil:
-        """Add the fit of the residual: the rounding of the path grows with the square of the condition."""
+    cdef void _refine(self, real l1) noexcept nogil:
+        """One Newton step from the true residual: the path's rounding grows with the condition squared."""
         cdef Py_ssize_t i, padded, pitch = self.block.pitch
         cdef const real* row
-        self.block.measure(self.span.support, self.fit, self.span.size)
+        cdef real pull
         for i in range(self.span.size):
-            self.weights[i] = dot(self.block.residual, &self.block.atoms[self.span.support[i], 0], pitch)
+            self.weights[i] = self.fit[i] - l1 * self.slope[i]
+        self.block.measure(self.span.support, self.weights, self.span.size)
+        for i in range(self.span.size):
+            pull = dot(self.block.residual, &self.block.atoms[self.span.support[i], 0], pitch)
+            self.weights[i] = pull - self.block.ridge * self.weights[i] - l1 * self.signs[i]
         for i in range(self.span.size):
             row, padded = self.span.rows + i * self.span.spacing + self.span.stride, round_up(i + 1, LANES)
             add_scaled(self.fit, dot(row, self.weights, padded), row, padded)
@@ -188,7 +192,15 @@ cdef class Path:
         """Store the code at `l1`, as solved only if that at `checked` meets the optimality conditions."""
         cdef Py_ssize_t size = self._settle(checked)
         cdef real error = self.block.measure(self.support, self.weights, size)
-        cdef bint optimal = self._is_optimal(checked, size, tolerance) and error == error
+        # The Gram matrix is the quicker way to check, but cannot show what its own rounding did to the path.
+        cdef bint is_fine = epsilon() * root(self.block.width * self.block.energy) < tolerance * checked
+        cdef bint optimal = self._is_optimal(checked, size, tolerance, self.block.has_gram and is_fine)
+        if not optimal and l1 == checked:  # on coherent atoms, mostly by rounding alone
+            self._refine(l1)
+            size = self._settle(l1)
+            error = self.block.measure(self.support, self.weights, size)
+            optimal = self._is_optimal(l1, size, tolerance, False)
+        optimal &= error == error
         if l1 != checked:
             size = self._settle(l1)
             error = self.block.measure(self.support, self.weights, size)
@@ -207,7 +219,7 @@ cdef class Path:
             )
         return size
 
-    cdef inline bint _is_optimal(self, real l1, Py_ssize_t size, real tolerance) noexcept nogil:
+    cdef inline bint _is_optimal(self, real l1, Py_ssize_t size, real tolerance, bint by_gram) noexcept nogil:
         cdef int32_t* support = self.support
         cdef real* gradient = self.offsets
         cdef Py_ssize_t i, stride = self.block.stride
@@ -215,7 +227,7 @@ cdef class Path:
         cdef real rounding = min(16 * noise, l1 / 1000) if IS_SINGLE else max(
             16 * noise, 4096 * epsilon() * root(self.block.energy)
         )
-        if self.block.has_gram:
+        if by_gram:
             subtract_rows(self.block.correlations, &self.block.gram[0, 0], stride, support, self.weights,
                           size, gradient)
         else:

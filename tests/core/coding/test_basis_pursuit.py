@@ -36,6 +36,8 @@ def test_recovers_planted_codes_and_nothing_else(tier, planted, method, dtype):
     result = encode(signals, atoms, method=method)
     assert_allclose(result.codes.toarray(), truth, atol=1e-5)
     assert result.mean_nonzeros == 3
+    power = 0.5 if method == "focuss" else 1
+    assert result.objective == pytest.approx((np.abs(truth) ** power).sum() / 10)
 
 
 @pytest.mark.parametrize("method", EXACT)

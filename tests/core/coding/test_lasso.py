@@ -104,3 +104,9 @@ def test_corrupted_features_are_found(run, planted):
     assert_allclose(np.load("codes.npy"), truth, atol=0.02)
     with h5py.File("codes.h5") as file:
         assert file["residual_norms"][:].max() <= 1e-3 * np.sqrt(100)
+
+
+def test_the_rounding_of_long_coherent_atoms_is_not_passed_as_optimal(tier):
+    rows = (1 + np.random.default_rng(0).random((110, 2000))).astype(np.float32)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    check(rows[:10], rows[10:], within=2e-3, l1=0.0003, method="lars")

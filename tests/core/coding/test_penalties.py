@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
 
 from sparsecli import encode
-from sparsecli.errors import UsageError
+from sparsecli.errors import SparsecliWarning, UsageError
 from sparsecli.settings.coding import Coding
 
 solvers = pytest.mark.parametrize("method", ["ista", "fista", "sparsa", "admm"])
@@ -104,3 +104,15 @@ def test_the_method_follows_from_the_options_and_the_shape(options, shape, metho
 def test_scaling_leaves_pure_numbers_alone():
     assert Coding(l1=1, l2=1, fused=2, error_l1=3).scaled(2) == Coding(l1=2, l2=1, fused=4, error_l1=6)
     assert Coding(max_error=1, error_l1=3).scaled(2) == Coding(max_error=2, error_l1=3)
+
+
+@pytest.mark.parametrize("others", [{}, {"fused": 50}, {"groups": 4, "group_l1": 50}, {"error_l1": 0.01}])
+def test_penalties_that_empty_the_codes_get_advice_that_works(planted, others):
+    signals, atoms, _ = planted(count=20)
+    with pytest.warns(SparsecliWarning, match="leaves nearly every code empty; try") as caught:
+        encode(signals, atoms, l1=50, **others)
+    words = str(caught[0].message).split("try ")[1].split()
+    advice = {
+        name[2:].replace("-", "_"): float(value) for name, value in zip(words[::2], words[1::2], strict=True)
+    }
+    assert encode(signals, atoms, **{**others, **advice}).codes.count_nonzero(axis=1).all()
