@@ -71,7 +71,7 @@ def speed_rows(signals, held_out):
             with h5py.File(patches, "w") as file:
                 file["signals"] = signals[:count]
             seconds, megabytes = command("select-dict", patches, "-o", output, "--threads", 1, *options)
-            return seconds, megabytes, sparsecli.read_result(output)
+            return seconds, megabytes, sparsecli.read_result(output).atoms
 
         count, bases = len(signals), ("--ground-set", FOUR_BASES)
         default, rich = run(count, *bases), run(count)
@@ -94,7 +94,7 @@ def spams_dictionaries(signals):
     learn = partial(
         spams.trainDL, np.asfortranarray(signals.T), K=ATOMS, iter=50, numThreads=1, verbose=False
     )
-    unit = np.sqrt(np.square(signals).sum(axis=1).mean())
+    unit = float(np.sqrt(np.square(signals).sum(axis=1).mean()))
     return [
         learn(mode=3, lambda1=SPARSITY).T,
         *(learn(mode=2, lambda1=l1 * unit).T for l1 in (0.05, 0.15, 0.4)),
@@ -139,10 +139,10 @@ if __name__ == "__main__":
     parts = (speed_rows, scarce_rows, online_rows, budget_rows)
     table(
         "Selection",
-        f"100 atoms, sparsity 5, one thread, and the ground set `{FOUR_BASES}` unless another is named. Errors "
-        "are mean squared residuals of a pixel (0 to 255) on 40,000 centred 8×8 patches of other photographs. "
-        "Planted atoms: 1,000 signals, five seeds. Scarce data: three draws, each against the best of three "
-        "learners of ours and four settings of `spams.trainDL`. The shared budget uses `rich`.",
+        f"100 atoms, sparsity 5, one thread, and the ground set `{FOUR_BASES}` unless another is named. "
+        "Errors are mean squared residuals of a pixel (0 to 255) on 40,000 centred 8×8 patches of other "
+        "photographs. Planted atoms: 1,000 signals, five seeds. Scarce data: three draws, each against the "
+        "best of three learners of ours and four settings of `spams.trainDL`. The shared budget uses `rich`.",
         ["Work", "Measured", "Target"],
         [*planted_rows(), *(row for part in parts for row in part(patches[:200_000], held_out))],
     )

@@ -241,3 +241,16 @@ def test_signals_that_no_atom_can_serve(online):
         sparsecli.select_dict(np.zeros((5, 4)), online=online)
     with pytest.raises(InputError, match="no atom of the ground set correlates"):
         sparsecli.select_dict(np.eye(4)[:2], ground_set=np.eye(4)[2:], online=online)
+
+
+@pytest.mark.filterwarnings("ignore:stopped at")
+@pytest.mark.parametrize(
+    "options",
+    [{"sparsity": 25}, {"sparsity": 25, "method": "replacement-omp-decay"}, {"average_sparsity": 24}],
+    ids=str,
+)
+def test_supports_that_fill_the_space_stay_accurate_in_float32(options):
+    signals = np.random.default_rng(0).standard_normal((60, 25)).cumsum(axis=1).astype(np.float32)
+    history = sparsecli.select_dict(signals, atoms=60, max_coherence=1, **options).history
+    assert history.max() == history[0]
+    assert history[-1] < 1e-3 * history[0]

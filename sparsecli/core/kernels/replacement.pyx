@@ -196,6 +196,7 @@ cdef class Fit:
     cdef real* lost  # ω
     cdef real* losses
     cdef real least  # a gain that rounding cannot make
+    cdef real nearest  # the least ν that keeps the inverse Gram matrix within what `real` resolves
 
     cdef real* batch_products
     cdef real* products  # of the block's members with all atoms
@@ -215,7 +216,7 @@ cdef class Fit:
         self.width, self.stride = packed.panels.shape[1], len(packed.squares)
         self.members, self.capacity = signals.shape[1], capacity
         self.batch = max(1, min(BATCH // self.members, len(signals)))
-        self.dependence = 1e-4 if IS_SINGLE else 1e-9
+        self.dependence = 1e-5 if IS_SINGLE else 1e-11
         self.resolution = 1e-8 if IS_SINGLE else 1e-13
         self._lay_out()  # to measure
         self.memory = aligned_zeros((self.used,), signals.dtype)
@@ -300,7 +301,7 @@ cdef class Fit:
         cdef Py_ssize_t i, j, k, size = 0, spacing = self.capacity
         cdef double* factor = self.factor
         cdef double* pivots = self.pivots
-        cdef double value, distance
+        cdef double value, distance, length, trace = 0
         while size < spacing and support[size] >= 0:
             self.rows[size], self.in_use[size] = &self.gram[support[size], 0], self.chosen[support[size]]
             size += 1
@@ -313,12 +314,19 @@ cdef class Fit:
                     value += factor[j * spacing + k] * self.rows[k][self.in_use[i]]
                 pivots[j] = value
                 distance -= value * value
-            distance = factor[i * spacing + i] = 1 / sqrt(max(distance, <double>self.dependence))
+            length = factor[i * spacing + i] = 1
             for k in range(i):
                 value = 0
                 for j in range(k, i):
                     value -= pivots[j] * factor[j * spacing + k]
-                factor[i * spacing + k] = value * distance
+                factor[i * spacing + k] = value
+                length += value * value
+            # An atom that all but lies in the span of those before it gets no weight, and so is first to go.
+            value = 1 / sqrt(distance) if 4 * distance > self.dependence * length else 0
+            for k in range(i + 1):
+                factor[i * spacing + k] *= value
+            trace += length * value * value
+        self.nearest = 0 if self.curvature else self.dependence * (1 + trace)
         for i in range(size if self.has_quotas else 0):
             k = 0
             for j in range(size):
@@ -350,7 +358,7 @@ cdef class Fit:
                 value = 0
                 for i in range(j, size):
                     value += factor[i * spacing + j] * factor[i * spacing + j]
-                inverse = 1 / root(value)
+                inverse = 1 / root(value) if value else 0
                 for i in range(j, size):
                     self.to_basis[i * spacing + j] = factor[i * spacing + j]
                     self.to_lost[j * spacing + i] = factor[i * spacing + j] * inverse
@@ -370,7 +378,7 @@ cdef class Fit:
         cdef real* basis = self.basis
         cdef real* swaps = self.swaps + at
         cdef const real* row
-        cdef vec floor = splat(self.dependence), never = splat(-INFINITY), least = splat(self.least), value
+        cdef vec nearest = splat(self.nearest), never = splat(-INFINITY), least = splat(self.least), value
         cdef real weight, curvature = self.curvature
         cdef bint has_quotas = self.has_quotas
         for j in range(length):
@@ -402,7 +410,7 @@ cdef class Fit:
 
         for j in range(length):
             if curvature or size < spacing:
-                squares.lanes[j] = squares.lanes[j] / larger(distances.lanes[j], floor)
+                squares.lanes[j] = ratio(squares.lanes[j], distances.lanes[j], nearest)
             best.lanes[j] = select(<mask>full.lanes[j], never, squares.lanes[j]) if size < spacing else never
             store(swaps + size * stride + j * LANES, best.lanes[j])
         for place in range(size):
@@ -422,7 +430,7 @@ cdef class Fit:
                         sums.lanes[j] = sums.lanes[j] + value * value
                 for j in range(length):
                     value = distances.lanes[j] + values.lanes[j] * values.lanes[j]
-                    sums.lanes[j] = sums.lanes[j] / larger(value, floor)
+                    sums.lanes[j] = ratio(sums.lanes[j], value, nearest)
             weight = self.losses[place]
             for j in range(length):
                 value = sums.lanes[j] - weight
@@ -435,3 +443,7 @@ cdef class Fit:
 
     cdef inline mask _is_kin(self, Py_ssize_t place, Py_ssize_t at) noexcept nogil:
         return <mask>(load(&self.families[at]) == splat(self.families[self.in_use[place]]))
+
+
+cdef inline vec ratio(vec square, vec distance, vec nearest) noexcept nogil:
+    return select(<mask>(distance > nearest), square / distance, splat(0))

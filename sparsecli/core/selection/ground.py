@@ -95,7 +95,7 @@ class Ground(ArraySource):
 
     def openings(self, chosen: Array) -> Iterator[Array]:
         """Masks of the atoms that may come next; the second is for when none in the first helps."""
-        yield ~self.conflicts(chosen).any(axis=0)
+        yield self.conflicts(chosen).sum(axis=0) == 0
         if self.yields:
             yield np.bincount(chosen, minlength=len(self)) == 0
 
