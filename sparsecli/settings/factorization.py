@@ -65,7 +65,7 @@ class Factorizing(Options):
     )
     iterations: int = option(1000, "Stop a fit after this many passes.", least=1)
     tolerance: float = option(
-        2e-3,
+        5e-3,
         "Stop once ten passes gain less than this share of the objective, and of the gain so far.",
         least=0,
     )

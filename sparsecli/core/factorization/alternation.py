@@ -15,6 +15,7 @@ from sparsecli.core.products import as_factor
 FIRST_MOMENTUM = 0.5
 GROWTH, CEILING_GROWTH, CUT = 1.05, 1.01, 1.5
 LEAST_WINDOW, WINDOW = 4, 10  # passes over which the gain is judged
+YOUNG = 80  # passes; a shorter fit has cost little, so it is held to a stricter tolerance
 PATIENCE = 40  # passes, for an objective that never stops swinging
 LEAST_STAKE = 0.01  # of the objective, for a start that was already good
 EXACT = 1e-8  # an objective with this share of the energy counts as none
@@ -82,7 +83,8 @@ class Alternation(Iteration):
     def settled(self, state: State, history: list[float]) -> bool:
         """Where noise makes up most of the objective, a gain is judged against all that was gained."""
         stake = np.clip(history[0] - history[-1], LEAST_STAKE * history[-1], history[-1])
-        enough = self.model.settings.tolerance * (stake + EXACT * self.model.totals.energy)
+        stake += EXACT * self.model.totals.energy
+        enough = self.model.settings.tolerance * stake * min(1, len(history) / YOUNG)
         window = min(max(LEAST_WINDOW, len(history) // 4), WINDOW)
         is_level = np.ptp(state["recent"][: window + 1]) * WINDOW / window < enough
         return bool(is_level) or (len(history) > PATIENCE and history[-1 - PATIENCE] - history[-1] < enough)
