@@ -14,9 +14,9 @@ from sparsecli.core.coding.nnls import QuadraticCoder
 from sparsecli.core.factorization.coders import Given, Whitened
 from sparsecli.core.factorization.fit import best_fit
 from sparsecli.core.factorization.frame import framed
-from sparsecli.core.factorization.passes import Passes
+from sparsecli.core.factorization.passes import Passes, default_room
 from sparsecli.core.factorization.ranks import search
-from sparsecli.core.memory import machine_bytes, require_memory
+from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span
 from sparsecli.core.products import pitch_of
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
@@ -55,9 +55,11 @@ def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str,
     settings = _with_rank(Factorizing.pick(options), initial).resolved()
     _check_plan(settings, prepared, initial)
     memory = Holding.pick(options).memory
-    passes = Passes.over(prepared, machine_bytes() / 4 if memory is None else memory * 1e9)
+    room = None if memory is None else memory * 1e9
+    passes = Passes.over(prepared, default_room() if room is None else room)
     _check_values(settings, prepared, passes)
     passes, frame = framed(passes, settings)
+    passes.worker_room = room
 
     rank, arrays = settings.ranks[0], {}
     if len(settings.ranks) > 1:
@@ -122,10 +124,10 @@ def _check_plan(settings: Factorizing, signals: Signals, initial: Array | None) 
     for size, what in [(signals.count, "signals"), *[(signals.width, "features")] * is_plain]:
         if rank > size:
             raise InputError(f"--rank: {rank} is more than the {size} {what} of {signals.name}; lower it")
-    if settings.needs_nonnegative and signals.preparing.center:
-        raise UsageError("--center: makes values negative; drop it, or use --method affine")
     if settings.needs_nonnegative and initial is not None and initial.min() < 0:
         raise InputError("--init: has negative values; give atoms that have none, or use --method affine")
+    if settings.needs_nonnegative and signals.preparing.center:
+        raise UsageError("--center: makes values negative; drop it, or use --method affine")
     if settings.whiten and signals.preparing.missing:
         raise UsageError("--whiten: mixes the features, so it needs every entry; drop it or --missing")
     rows = (6 if settings.code_sparseness else 2) * signals.count + 8 * signals.width + 16 * rank

@@ -5,6 +5,7 @@ import click
 
 from sparsecli.cli.command import command, inputs_argument, output_option
 from sparsecli.settings.factorization import Factorizing, Holding
+from sparsecli.settings.recordings import Windowing
 from sparsecli.settings.signals import Preparing, Reading
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ MOST_NAMED = 4
     Factorizing,
     Holding,
     Preparing,
+    Windowing,
     Reading,
     example="sparsecli factorize faces/ -o factors.h5 --rank 40\n"
     "sparsecli factorize counts.h5ad -o programs.h5 --rank 2:12 --log1p --restarts 5",
@@ -39,7 +41,7 @@ def factorize(inputs: list[Path], output: Path, init: str | None, **options: Any
     given, initial = Inputs(inputs, options), None if init is None else open_dictionary(init)
 
     def compute() -> Stream:
-        source = given.open(whole_images=True)
+        source = given.open(initial, whole_images=True)
         try:
             return factorizing(source, initial, given.other_options)
         except NegativeValueError as error:

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsecli.core.arrays import Array, Matrix, row_norms, stored_values
+from sparsecli.core.arrays import Array, Matrix, row_norms, stored_values, sum_of_squares
 from sparsecli.core.kernels import ALIGNMENT, aligned_zeros, kernel
+from sparsecli.core.signals import Block
 
 
 def pitch_of(rank: int, dtype: DTypeLike) -> int:
@@ -28,6 +29,7 @@ def times(matrix: Matrix, factor: Array, rank: int, transposed: bool = False) ->
     """`matrix @ factor`, or `matrix.T @ factor`."""
     out = aligned_zeros((matrix.shape[transposed], factor.shape[1]), factor.dtype)
     if matrix.size and isinstance(matrix, np.ndarray):
+        matrix = matrix if matrix.flags.aligned else matrix.copy()
         kernel("thin", factor.dtype).dense(matrix.T if transposed else matrix, factor, out, rank)
     elif matrix.size:
         kernel("thin", factor.dtype).compressed(*_parts(matrix), transposed, factor, out, rank)
@@ -84,14 +86,21 @@ class Residuals:
     def __call__(self, signals: Matrix, known: Array | None, codes: Array) -> Array:
         codes = codes[:, : self.rank]
         if isinstance(signals, np.ndarray):
-            residuals = codes @ self.atoms
-            residuals -= signals
-            return row_norms(residuals if known is None else np.multiply(residuals, known, out=residuals))
+            return row_norms(self._entries(signals, known, codes))
         loadings, gram = self._precise
         signals = in_float64(signals)
         slopes = codes @ gram - 2 * times(signals, loadings, self.rank)[:, : self.rank]
         energies = with_values(signals, np.square(signals.data)).sum(axis=1)
         return np.sqrt(np.maximum(energies + np.einsum("ij,ij->i", codes, slopes), 0))
+
+    def squared_error(self, block: Block, codes: Array) -> float:
+        measure = self._entries if isinstance(block.values, np.ndarray) else self
+        return sum_of_squares(measure(block.values, block.known, codes))
+
+    def _entries(self, signals: Matrix, known: Array | None, codes: Array) -> Array:
+        residuals = codes[:, : self.rank] @ self.atoms
+        residuals -= signals
+        return residuals if known is None else np.multiply(residuals, known, out=residuals)
 
     @cached_property
     def _precise(self) -> tuple[Array, Array]:

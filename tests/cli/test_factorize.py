@@ -47,6 +47,9 @@ def test_images_are_one_signal_each_and_atoms_are_drawn(run, tmp_path):
     assert summary["relative_error"] < 1e-3
     run("inspect", "f.h5", "--plot", "atoms.png")
     assert read_result("f.h5").patch_shape == (10, 14, 1)
+    run("encode", "faces", "-d", "f.h5", "-o", "c.h5")
+    assert np.array_equal(*(read_result(name).codes.toarray() for name in ("f.h5", "c.h5")))
+    assert run("factorize", "faces", "-o", "g.h5", "--init", "f.h5", "--json").json["rank"] == 2
 
 
 @pytest.mark.usefixtures("counts")

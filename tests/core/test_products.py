@@ -6,8 +6,18 @@ from sparsecli.core.arrays import stored_values
 from sparsecli.core.products import Residuals, as_factor, gram_of, predicted, times, weighted_grams
 
 
+def backwards(values):
+    return values[::-1, ::-1].copy()[::-1, ::-1]
+
+
+def in_records(values):
+    records = np.zeros(values.shape, [("flag", "u1"), ("value", values.dtype)])
+    records["value"] = values
+    return records["value"]
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kind", [np.asarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", [np.asarray, np.asfortranarray, backwards, in_records, sparse.csr_array])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (19, 530, 5), (131, 9, 17), (70, 67, 49), (8, 3, 83)])
 def test_products_agree_with_numpy(tier, dtype, kind, shape):
     count, width, rank = shape

@@ -7,7 +7,7 @@ from itertools import starmap
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, Matrix, sum_of_squares, unit_rows
+from sparsecli.core.arrays import Array, Matrix, unit_rows
 from sparsecli.core.factorization.frame import Frame
 from sparsecli.core.factorization.passes import Passes
 from sparsecli.core.factorization.starts import nndsvd, random_signals
@@ -20,7 +20,7 @@ from sparsecli.settings.factorization import Factorizing
 SWEEP_SHARE = 0.5  # of the cost of a product, spent on the sweeps that follow it
 LEAST_SWEEPS, MOST_SWEEPS = 3, 10
 FIRST_EFFORT = 3  # times the sweeps, for codes that start from nothing
-CANCELLATION = 1e4  # roundings of the energy, below which an error is summed entry by entry
+CANCELLATION = 4e3  # roundings of the energy, below which an error is summed entry by entry
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class Model:
         error = energy - 2 * inner(sums.products, loadings) + float(np.vdot(sums.gram, gram))
         if self.totals.has_missing or error < CANCELLATION * np.finfo(self.dtype).eps * energy:
             atoms = np.ascontiguousarray(loadings[:, : self.rank].T)
-            error = sum(passes.map(partial(squared_error, Residuals(atoms)), codes))
+            error = sum(passes.map(partial(Residuals.squared_error, Residuals(atoms)), codes))
         return error / 2 + self.penalty(sums, loadings), loadings
 
     def penalty(self, sums: Sums, loadings: Array) -> float:
@@ -176,7 +176,3 @@ def extrapolated(new: Array, old: Array, momentum: float, floor: Array | float) 
     ahead *= momentum
     ahead += new
     return np.maximum(ahead, floor, out=ahead)
-
-
-def squared_error(residuals: Residuals, block: Block, codes: Array) -> float:
-    return sum_of_squares(residuals(block.values, block.known, codes))

@@ -1,5 +1,6 @@
 """A matrix that is read many times: as blocks, of which as many as fit stay in memory."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sparsecli.core.arrays import Array, Matrix, stack, stored_values
+from sparsecli.core.memory import machine_bytes
 from sparsecli.core.parallel import BLOCK_WORK, Span, map_blocks, spans
 from sparsecli.core.products import precise_energy
 from sparsecli.core.signals import Block, Signals, first_where
@@ -18,7 +20,7 @@ from sparsecli.core.source import Source
 BLOCKS = 32  # aimed at, within the limits below: every block hands back sums the size of the atoms
 LEAST_VALUES, MOST_VALUES = 1 << 18, 1 << 22
 LEAST_PER_FEATURE = 128  # values in a block, to outweigh those sums
-MOST_ROWS = 1 << 15
+LEAST_ROWS, MOST_ROWS = 16, 1 << 15
 PROBE_ROWS = 256
 
 Answer = TypeVar("Answer")
@@ -44,6 +46,8 @@ class Features:
 class Passes(Source):
     """`fetch` gives a block by its number. The blocks held never travel: a worker reads and holds its own."""
 
+    worker_room: float | None = 0  # bytes on each worker of a cluster; None for a core's share of its machine
+
     def __init__(
         self, fetch: Callable[[int], Block], sizes: Sequence[int], like: Source, room: float
     ) -> None:
@@ -60,17 +64,18 @@ class Passes(Source):
             probe = signals.read(0, min(PROBE_ROWS, signals.count))
             stored = 1 + probe.size // probe.shape[0]
         least = max(LEAST_VALUES, LEAST_PER_FEATURE * signals.width)
-        values = min(max(signals.count * stored / BLOCKS, least), max(MOST_VALUES, stored))
+        values = min(max(signals.count * stored / BLOCKS, least), max(MOST_VALUES, LEAST_ROWS * stored))
         blocks = np.ceil(signals.count / min(values / stored, MOST_ROWS))
         rows = np.ceil(signals.count / (blocks + (blocks > 1) * (blocks % 2)))
         cuts = spans(signals.count, BLOCK_WORK / (rows + 0.5), 1, signals.chunk_rows)
         return cls(partial(_read, signals, cuts), [stop - start for start, stop in cuts], signals, room)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_held": {}, "_free": self.room, "_lock": None}
+        return {**vars(self), "_held": {}, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=Lock())
+        self._free = default_room() / (os.cpu_count() or 1) if self.worker_room is None else self.worker_room
 
     def block(self, number: int) -> Block:
         if (block := self._held.get(number)) is None:
@@ -150,6 +155,10 @@ class Passes(Source):
         starts = [start for start, _ in self.spans]
         parts = np.split(rows, np.searchsorted(rows, starts[1:]))
         return [part - start for part, start in zip(parts, starts, strict=True)]
+
+
+def default_room() -> float:
+    return machine_bytes() / 4
 
 
 def _read(signals: Signals, cuts: Sequence[Span], number: int) -> Block:

@@ -43,7 +43,8 @@ cdef struct Product:
 
 
 def dense(const real[:, :] matrix, const real[:, ::1] factor, real[:, ::1] out, Py_ssize_t rank):
-    cdef Py_ssize_t down = matrix.strides[0] // sizeof(real), across = matrix.strides[1] // sizeof(real)
+    cdef Py_ssize_t size = sizeof(real)  # signed, as a stride is
+    cdef Py_ssize_t down = matrix.strides[0] // size, across = matrix.strides[1] // size
     cdef Py_ssize_t part, first, depth = matrix.shape[1], run = ALONG if across == 1 else DOWN
     cdef Product product = Product(DENSE, NULL, NULL, NULL, matrix.shape[0], 0, down, across, out.shape[1])
     with nogil:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sparsecli import decode, encode, factorize
 from sparsecli.core.factorization import passes
 from sparsecli.core.iteration import Journal, journaled_in
+from sparsecli.core.parallel import Threads
 
 MODELS = {
     "nmf": {},
@@ -125,3 +126,20 @@ def test_missing_entries_are_predicted(mixtures, model):
     error = np.linalg.norm((decode(found) - signals)[missing]) / np.linalg.norm(signals[missing])
     assert error < (0.25 if "spars" in model or model == "l1" else 0.05)
     assert (np.diff(found.history) <= 0).all()
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_blocks_can_travel_to_another_process(mixtures, model, monkeypatch):
+    def travelled(value):
+        return pickle.loads(pickle.dumps(value))
+
+    def map_copies(self, function, items, pinned=False):
+        function = travelled(function)
+        return (travelled(function(travelled(item))) for item in items)
+
+    signals = mixtures(noise=0.02)[0]
+    wanted = fitted(signals, model, iterations=3)
+    monkeypatch.setattr(Threads, "map", map_copies)
+    found = fitted(signals, model, iterations=3)
+    assert found.atoms.tobytes() == wanted.atoms.tobytes()
+    assert found.codes.data.tobytes() == wanted.codes.data.tobytes()

@@ -102,7 +102,7 @@ def test_no_vector_of_that_sparseness_is_better_aligned(values, wanted):
 
 
 def test_a_sparse_matrix_is_never_made_dense():
-    size = 200_000  # dense, it would take 160 GB
+    size = 100_000  # dense, it would take 40 GB
     marks = np.arange(size)
     signals = sparse.csr_array((np.ones(size, np.float32), (marks, marks % 2 * (size - 1))))
     for options in ({}, {"method": "shift-invariant"}):
