@@ -116,8 +116,8 @@ def lasso_table(patches, atoms):
             rows[name] += [f"{count / seconds:,.0f}", f"{excess:.0e}"]
     table(
         "Lasso solvers",
-        "Unit 8×8 patches on 256 learned atoms, float32, one thread, default settings. The excess is the worst "
-        "signal's objective over its optimum, less one; the target is 1e-4.",
+        "Unit 8×8 patches on 256 learned atoms, float32, one thread, default settings. The excess is the "
+        "worst signal's objective over its optimum, less one; the target is 1e-4.",
         ["Solver", "l1 = 0.3: signals/s", "excess", "l1 = 0.01: signals/s", "excess"],
         rows.values(),
     )
@@ -155,7 +155,7 @@ def peer_table(patches, atoms):
     table(
         "Iterative solvers against their peers",
         "One thread. sparsecli runs at its defaults; a peer gets the least effort that brings its mean "
-        "objective within 1e-4 of the optimum. The target is 2×. The last rows set all against SPAMS's exact path.",
+        "objective within 1e-4 of the optimum. The target is 2×. The last rows meet SPAMS's exact path.",
         ["Solver", "Penalty", "Signals/s", "Peer", "Signals/s", "Speed-up"],
         rows,
     )
@@ -182,8 +182,8 @@ def long_table():
         rows.append([l1, result.mean_nonzeros, result.method, seconds, spams, celer, speed_up])
     table(
         "Few long signals",
-        "100 noisy signals of 2,000 features on 10,000 random atoms, float32, one thread, no `--method`. celer "
-        "takes one signal at a time and is timed on five. The target is 2× the faster peer.",
+        "100 noisy signals of 2,000 features on 10,000 random atoms, float32, one thread, no `--method`. "
+        "celer takes one signal at a time and is timed on five. The target is 2× the faster peer.",
         ["l1", "Atoms a signal", "Chosen", "Seconds", "SPAMS", "celer", "Speed-up"],
         rows,
     )

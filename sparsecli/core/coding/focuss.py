@@ -1,6 +1,7 @@
 """FOCUSS (Gorodnitsky and Rao 1997): a local minimum of Σ|a|^p with aD = x, or with ‖x − aD‖ ≤ max_error.
 
-Each iteration takes the code of least norm after weighting the atoms by |a|^(1 − p/2).
+Each iteration takes the code of least norm after weighting the atoms by |a|^(1 − p/2). At first the weights
+are smoothed, which avoids most poor minima (Chartrand and Yin 2008).
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from sparsecli.core.observer import check_stop
 from sparsecli.settings.coding import DEFAULT_EXPONENT
 
 FAINT = 1e-6  # of the largest contribution: an atom below this is dropped for good
+SMOOTHING_DECAY, LEAST_SMOOTHING = 0.75, 0.003  # as shares of the largest weight
 GOLDEN = 0.618034
 
 
@@ -34,20 +36,23 @@ class Focuss(SystemCoder):
         lengths = np.linalg.norm(atoms, axis=1)
         support = np.flatnonzero(lengths)
         # Equal atoms would share a weight for ever, on a saddle, unless they start slightly apart.
-        scales = 1 + 0.01 * (support * GOLDEN % 1)
-        for _ in range(self.iterations):
+        scales = uneven = 1 + 0.001 * (support * GOLDEN % 1)
+        for taken in range(1, self.iterations + 1):
             check_stop()
+            smoothing = SMOOTHING_DECAY**taken if SMOOTHING_DECAY**taken > LEAST_SMOOTHING else 0
             if not support.size:
                 return True
             weights = scales * least_norm(atoms[support] * scales[:, None], signal, bound)
             shares = np.abs(weights) * lengths[support]
             change = (np.abs(weights - code[support]) * lengths[support]).max()
-            kept = shares > FAINT * shares.max()
+            kept = shares > (-1 if smoothing and shares.any() else FAINT * shares.max())
             code[support] = weights * kept
-            if kept.all() and change <= self.tolerance * shares.max():
+            if not smoothing and kept.all() and change <= self.tolerance * shares.max():
                 return True
             support, weights = support[kept], np.abs(weights[kept])
-            scales = (weights / weights.max(initial=0)) ** (1 - self.exponent / 2)
+            scales = np.hypot(weights / weights.max(initial=0), smoothing) ** (1 - self.exponent / 2)
+            if smoothing and support.size:
+                scales *= uneven
         return False
 
 

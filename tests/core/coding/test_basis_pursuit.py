@@ -67,6 +67,15 @@ def test_within_a_bound_it_is_a_lasso_that_meets_the_bound(tier, awkward):
         assert_allclose(pulls[coded.status != Status.SOLVED], 0, atol=1e-3)
 
 
+def test_focuss_recovers_codes_of_a_quarter_of_the_width(planted):
+    signals, atoms, truth = planted(count=10, width=40, atoms=100, sparsity=11)
+    assert_allclose(encode(signals, atoms, method="focuss").codes.toarray(), truth, atol=1e-5)
+
+
+def test_focuss_does_not_share_a_weight_among_copies():
+    assert encode([[2.0, 0]], [[1, 0], [1, 0], [0, 1]], method="focuss").codes.data == pytest.approx([2])
+
+
 def test_focuss_with_exponent_one_is_basis_pursuit(planted):
     signals, atoms, _ = planted(count=2, width=6, atoms=12, noise=0.3)
     norms = abs(encode(signals, atoms, method="focuss", exponent=1).codes).sum(axis=1)
