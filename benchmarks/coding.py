@@ -46,7 +46,7 @@ def objective(signals, atoms, codes, l1):
     return (np.square(signals - codes @ atoms).sum() / 2 + l1 * abs(codes).sum()) / len(signals)
 
 
-def spams_codes(signals, atoms, option, value):
+def spams_codes(signals, atoms, option, value, repeats=3):
     import spams
 
     columns = np.asfortranarray(signals.T), np.asfortranarray(atoms.T)
@@ -54,7 +54,7 @@ def spams_codes(signals, atoms, option, value):
         solve = partial(spams.lasso, *columns, lambda1=value, mode=2)
     else:  # without the two zeros it returns no codes in float32
         solve = partial(spams.omp, *columns, L=value, eps=0.0, lambda1=0.0)
-    seconds, codes = timed(partial(solve, numThreads=1), 3)
+    seconds, codes = timed(partial(solve, numThreads=1), repeats)
     return seconds, codes.T.tocsr()
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from sparsecli.core.kernels import current_tier
 
 # SPAMS bundles an OpenBLAS that falls back to its oldest kernels on recent processors.
 SPAMS_ENVIRONMENT = {"OPENBLAS_CORETYPE": "Haswell"} if platform.machine() == "x86_64" else {}
+CPU_TIME = "BENCHMARK_CPU_TIME"  # in the environment, so that a peer's process sees it too
 CALL = """
 import importlib, pickle, sys
 sys.path.insert(0, sys.argv[1])
@@ -30,23 +32,27 @@ with open(sys.argv[2], "wb") as file:
 """
 
 
-def arguments(description, **flags):
-    """`--data` and `--full`, and any more flags with their help."""
-    parser = argparse.ArgumentParser(description=description)
+def arguments(description, parser=None, **flags):
+    """`--data`, `--full` and `--cpu`, and any more flags with their help."""
+    parser = parser or argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, help="the folder of benchmark data; see docs/benchmarks.md")
-    for name, help in {"full": "run the slow cases too", **flags}.items():
+    usual = {"full": "run the slow cases too", "cpu": "count CPU time, which a busy machine disturbs less"}
+    for name, help in (usual | flags).items():
         parser.add_argument(f"--{name}", action="store_true", help=help)
-    return parser.parse_args()
+    given = parser.parse_args()
+    if given.cpu:
+        os.environ[CPU_TIME] = "1"
+    return given
 
 
 def timed(function, repeats=1, threads=1):
-    """The least wall time of some calls, with BLAS and OpenMP held to `threads`, and the last answer."""
-    times = []
+    """The least time of some calls, with BLAS and OpenMP held to `threads`, and the last answer."""
+    times, clock = [], time.process_time if CPU_TIME in os.environ else time.perf_counter
     with threadpool_limits(threads):
         for _ in range(repeats):
-            started = time.perf_counter()
+            started = clock()
             answer = function()
-            times.append(time.perf_counter() - started)
+            times.append(clock() - started)
     return min(times), answer
 
 
@@ -61,18 +67,19 @@ def in_spams_process(function, *arguments):
         return pickle.loads(exchange.read_bytes())
 
 
-def command(*words):
-    """The wall seconds and the peak resident megabytes of one whole sparsecli command."""
+def command(*words, program="sparsecli"):
+    """The seconds and the peak resident megabytes of one whole command."""
     # A child's peak starts from its parent's, so a small process stands in between.
     measure = (
         "import os, sys, time; started = time.perf_counter(); "
-        "_, status, usage = os.wait4(os.posix_spawnp('sparsecli', sys.argv[1:], os.environ), 0); "
-        "print(time.perf_counter() - started, usage.ru_maxrss / 1024); sys.exit(status != 0)"
+        "_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0); "
+        "print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024); "
+        "sys.exit(status != 0)"
     )
-    line = [sys.executable, "-c", measure, "sparsecli", *map(str, words)]
+    line = [sys.executable, "-S", "-c", measure, program, *map(str, words)]
     printed = subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
-    seconds, megabytes = map(float, printed.split()[-2:])
-    return seconds, megabytes
+    wall, cpu, megabytes = map(float, printed.split()[-3:])
+    return cpu if CPU_TIME in os.environ else wall, megabytes
 
 
 def photographs(data):
@@ -91,7 +98,7 @@ def photo_patches(data, size, count, seed=0, unit=True):
 def table(title, method, header, rows):
     """Print a Markdown section."""
     print(f"\n### {title}\n\n{method} Kernel tier: {current_tier()}.\n")
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print(
             "|",
             " | ".join(f"{cell:.4g}" if isinstance(cell, float | np.floating) else str(cell) for cell in row),
