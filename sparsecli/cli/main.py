@@ -1,10 +1,11 @@
 """The entry point: finds the command, and turns every way of ending into one line and an exit code."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -32,7 +33,7 @@ class Commands(click.Group):
     """Each command is the function of its name in the module of its name, loaded when it is wanted."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"sparsecli.cli.{name.replace('-', '_')}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         module = name.replace("-", "_")
@@ -50,6 +51,7 @@ def sparsecli() -> None:
 
 def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its own threads are never used, and are slow to start
+    atexit.register(gc.freeze)  # or the interpreter searches all that was imported for garbage as it exits
     try:
         status = sparsecli.main(prog_name="sparsecli", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
