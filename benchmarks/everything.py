@@ -190,14 +190,18 @@ def main():
             header = ["Command", "Seconds", "Imports", "Measured", "Target"]
             table("Start-up", method, header, list(start_rows(Path(folder))))
         if wanted("a thousand files"):
-            method = "Whole commands on 32×32 images or 20 signals a file. The floor is the imports, and Pillow or NumPy reading or writing each file."
+            method = (
+                "Whole commands on 32×32 images or 20 signals a file. The floor is the imports, and Pillow "
+                "or NumPy reading or writing each file."
+            )
             header = ["Command", "Seconds", "Floor", "Ratio"]
             table("A thousand small files", method, header, list(small_file_rows(Path(folder))))
     method = (
         "Made-up inputs, one thread. A function's cell is milliseconds and, in brackets, its time over the "
-        f"yardstick's: the target is {PEER_TARGET} beside a peer and {FLOOR_TARGET} beside a floor. A command's "
-        "cell is seconds and, in brackets, its time over that of the imports, the function and a copy of its "
-        f"files: the target is {FLOOR_TARGET}. The peer is the fastest for the problem, whatever its method."
+        f"yardstick's: the target is {PEER_TARGET} beside a peer and {FLOOR_TARGET} beside a floor. "
+        "A command's cell is seconds and, in brackets, its time over that of the imports, the function and a "
+        f"copy of its files: the target is {FLOOR_TARGET}. The peer is the fastest for the problem, whatever "
+        "its method."
     )
     header = [f"{size}: {way}" for size in ("Tiny", "Usual", "10×") for way in ("function", "command")]
     rows = sized_rows(wanted, not flags.functions, timings)

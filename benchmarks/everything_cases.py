@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
@@ -13,11 +13,13 @@ from coding import spams_codes
 from common import timed
 from factorization import counts
 from inpaint import damage, fsr
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, optimize, sparse
 from upscale import own_products
 
 import sparsecli
 from sparsecli.core.arrays import dense, unit_rows
+from sparsecli.imaging.upscaling.windows import WINDOW_SIDE, features_of
 from sparsecli.settings.classification import CLASSIFIERS
 from sparsecli.settings.coding import CODERS
 from sparsecli.settings.denoising import DENOISERS
@@ -25,7 +27,7 @@ from sparsecli.settings.factorization import FACTORIZERS
 from sparsecli.settings.inpainting import FILLERS
 from sparsecli.settings.learning import LEARNERS
 from sparsecli.settings.selection import SELECTORS
-from sparsecli.settings.upscaling import UPSCALERS
+from sparsecli.settings.upscaling import COUPLED_L1, UPSCALERS
 
 TINY, USUAL, LARGE = 0.02, 1, 10
 WIDTH, ATOMS, SPARSITY, L1, RANK, NOISE = 50, 180, 6, 0.1, 12, 20
@@ -262,7 +264,15 @@ def upscaling(image, **options):
 
 
 def upscale(method, size):
-    return upscaling(picture((50_000 if method == "anchored" else 3000) * size + 200), method=method)
+    if method == "sparse":
+        image = picture(3000 * size + 200)
+        windows = sliding_window_view(image.astype(np.float32), (WINDOW_SIDE,) * 2).reshape(
+            -1, WINDOW_SIDE**2
+        )
+        features = unit_rows(features_of(windows - windows[:, [WINDOW_SIDE**2 // 2]]))
+        peer = partial(spams_pass, features, coupled().atoms, "l1", COUPLED_L1, 3000)
+        return replace(upscaling(image, method=method), yardstick="spams.lasso", measure=lambda _: peer())
+    return upscaling(picture(50_000 * size), method=method)
 
 
 def classify(method, size):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from sparsecli.api.arguments import job
 from sparsecli.core.arrays import Array, dense, unit_rows
+from sparsecli.core.coherence import earlier_coherences
 from sparsecli.core.parallel import Span, map_blocks, spans
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
@@ -15,6 +16,7 @@ from sparsecli.core.source import ArraySource, Source
 from sparsecli.settings.signals import Preparing
 
 TOP_FEATURES = 8
+USUAL_NONZEROS = 256  # in a code, at most; it sizes the blocks that are read
 
 
 def inspect(result: Result | Array, **options: Any) -> dict[str, Any]:
@@ -46,8 +48,7 @@ def recovery_bounds(atoms: Array) -> dict[str, Any]:
     matching pursuit and basis pursuit find every code of fewer than (1 + 1/μ)/2 atoms.
     """
     count, width = atoms.shape
-    directions = ArraySource(unit_rows(atoms))
-    coherence = min(1.0, max(map_blocks(partial(_coherence, directions), spans(count, count * width, count))))
+    coherence = min(1.0, float(earlier_coherences(unit_rows(atoms)).max()))
     independent = min(count, width, int(np.ceil(1 / max(coherence, 1e-12) - 1e-6))) * bool(
         atoms.any(axis=1).all()
     )
@@ -59,14 +60,10 @@ def recovery_bounds(atoms: Array) -> dict[str, Any]:
     }
 
 
-def _coherence(directions: ArraySource, span: Span) -> float:
-    products = np.abs(directions.read(*span) @ directions.read(0, span[1]).T)
-    return float(np.tril(products, span[0] - 1).max())
-
-
 def _usage(codes: Source) -> Array:
     """How many signals use each atom."""
-    blocks = map_blocks(partial(_count_users, codes), spans(codes.count, codes.width, codes.width), "Reading")
+    values = min(codes.width, USUAL_NONZEROS) if codes.is_sparse else codes.width
+    blocks = map_blocks(partial(_count_users, codes), spans(codes.count, values, values), "Reading")
     return sum(blocks, np.zeros(codes.width, np.int64))
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
 from sparsecli.core.arrays import unit_rows
-from sparsecli.core.bases import basis_shape, distinct_rows
+from sparsecli.core.bases import basis_shape
+from sparsecli.core.coherence import distinct_rows
 from sparsecli.core.result import Result, labels_of, settings_of
 from sparsecli.core.selection.ground import Ground, family_quotas
 from sparsecli.core.selection.run import select

@@ -8,12 +8,11 @@ from math import isqrt, prod
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, row_norms, unit_rows
+from sparsecli.core.arrays import Array, row_norms, stack, unit_rows
+from sparsecli.core.coherence import distinct_rows, earlier_coherences
 from sparsecli.core.memory import require_memory
-from sparsecli.core.parallel import spans
 from sparsecli.errors import InputError, UsageError
 
-SAME_DIRECTION = 1 - 1e-9
 NEAR_COPY = 0.99
 
 
@@ -48,33 +47,27 @@ def built_in_atoms(names: str, shape: tuple[int, ...]) -> tuple[Array, list[str]
     count = sum(REDUNDANCY.get(name, 1) for name in families) * prod(shape)
     subject = f"{names}: for {prod(shape):,} features it"
     require_memory(32 * count * prod(shape), subject, "name fewer families, or cut the signals shorter")
-    parts = [unit_rows(make(shape[:2])) for make in makers]
-    atoms, colours = np.concatenate(parts), shape[2]
-    kept = np.arange(len(atoms)) if families == ["dct"] else distinct_rows(atoms)
+    parts = [make(shape[:2]) for make in makers]
+    atoms, colours = stack(parts), shape[2]
+    kept = distinct_rows(atoms)
+    atoms = atoms if len(kept) == len(atoms) else atoms[kept]
     origins = [(name, n) for name, part in zip(families, parts, strict=True) for n in range(len(part))]
     labels = [f"{origins[row][0]}:{origins[row][1] * colours + n}" for row in kept for n in range(colours)]
-    return np.kron(atoms[kept], cosines((colours,))), labels
-
-
-def distinct_rows(atoms: Array, limit: float = SAME_DIRECTION) -> Array:
-    """Of unit atoms, those that are not zero and correlate with no earlier one by more than `limit`."""
-    return np.flatnonzero((earlier_coherences(atoms) <= limit) & atoms.any(axis=1))
-
-
-def earlier_coherences(atoms: Array) -> Array:
-    """Each atom's largest correlation, up to sign, with any before it."""
-    coherences = []
-    for low, high in spans(len(atoms), atoms.size, len(atoms)):
-        products = np.abs(atoms[low:high] @ atoms[:high].T)
-        products[:, low:] = np.tril(products[:, low:], -1)
-        coherences.append(products.max(axis=1))
-    return np.concatenate(coherences)
+    return atoms if colours == 1 else np.kron(atoms, cosines((colours,))), labels
 
 
 def cosines(sides: tuple[int, ...]) -> Array:
     """The orthonormal DCT-II basis."""
-    lines = [np.cos(np.pi * np.outer(np.arange(side), np.arange(side) + 0.5) / side) for side in sides]
-    return unit_rows(reduce(np.kron, lines))
+    return reduce(np.kron, [_cosine_line(side) for side in sides if side > 1] or [np.ones((1, 1))])
+
+
+def _cosine_line(side: int) -> Array:
+    """All its values lie on one period of a cosine."""
+    period = np.sqrt(2 / side) * np.cos(np.pi * np.arange(4 * side) / (2 * side))
+    line, odd = np.full((side, side), np.sqrt(1 / side)), np.arange(1, 2 * side, 2)
+    for frequency in range(1, side):
+        line[frequency] = period[frequency * odd % len(period)]
+    return line
 
 
 def overcomplete_cosines(sides: tuple[int, ...]) -> Array:
@@ -128,7 +121,7 @@ def _varied(atoms: Array) -> Array:
     """The constant atom, and then these, centred, without flat ones and near copies."""
     centred = atoms - atoms.mean(axis=1, keepdims=True)
     atoms = unit_rows(np.concatenate([np.ones((1, atoms.shape[1])), centred[row_norms(centred) > 0.01]]))
-    return atoms[distinct_rows(atoms, NEAR_COPY)]
+    return atoms[earlier_coherences(atoms) <= NEAR_COPY]
 
 
 def wavelets(name: str, sides: tuple[int, ...]) -> Array:
@@ -142,7 +135,7 @@ def wavelets(name: str, sides: tuple[int, ...]) -> Array:
         levels = pywt.wavedecn(impulses, name, "periodization", max(1, (min(sides) - 1).bit_length()), axes)
     bands = [levels[0], *(band for level in levels[1:] for band in level.values())]
     atoms = np.concatenate([band.reshape(len(impulses), -1) for band in bands], axis=1).T
-    return atoms[np.linalg.norm(atoms, axis=1) > 1e-6]  # padding an odd side can cancel a detail
+    return unit_rows(atoms[row_norms(atoms) > 1e-6])  # padding an odd side can cancel a detail
 
 
 def _family(name: str) -> Callable[[tuple[int, ...]], Array]:

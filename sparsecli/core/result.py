@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import scipy
 
-from sparsecli.core.arrays import Array, Matrix, stack
+from sparsecli.core.arrays import Array, Matrix, dense, stack
 from sparsecli.core.parallel import Span, map_blocks
 from sparsecli.core.source import ArraySource, Source
 from sparsecli.errors import InputError
@@ -105,11 +105,17 @@ class Stream:
         """The whole result, in memory."""
         totals: Counter[str] = Counter()
         pieces: dict[str, list[Matrix]] = {}
-        for part in self.parts():
+        filled: dict[str, Array] = {}  # as the blocks arrive, so that a large matrix is never held twice
+        for (start, stop), part in zip(self.spans, self.parts(), strict=True):
             totals.update(part.totals)
             for path, rows in part.columns.items():
-                pieces.setdefault(path, []).append(rows)
-        return self.finished(totals, {path: stack(rows) for path, rows in pieces.items()})
+                if start == 0 and isinstance(rows, np.ndarray) and rows.ndim > 1:
+                    filled[path] = np.empty((self.spans[-1][1], *rows.shape[1:]), rows.dtype)
+                if path in filled:
+                    filled[path][start:stop] = dense(rows)
+                else:
+                    pieces.setdefault(path, []).append(rows)
+        return self.finished(totals, {**filled, **{path: stack(rows) for path, rows in pieces.items()}})
 
 
 def settings_of(source: Source, **options: Any) -> dict[str, Any]:

@@ -114,3 +114,18 @@ def test_a_penalty_that_empties_the_codes_is_reported(planted):
 def test_refusals(signals, options, error, message):
     with pytest.raises(error, match=message):
         sparsecli.learn_dict(signals, **options)
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("method", ["online", "ksvd"])
+def test_few_long_signals_are_learned_from_in_their_span(planted, monkeypatch, as_matrix, method):
+    signals, _, _ = planted(70, 300, 30, sparsity=1, noise=0.002, dtype=np.float32)
+    signals[3], signals[4] = 0, signals[5]
+    options = {"atoms": 30, "sparsity": 1, "method": method}
+    within = sparsecli.learn_dict(as_matrix(signals), **options)
+    monkeypatch.setattr("sparsecli.core.learning.training.MOST_SPAN_VALUES", 0)
+    without = sparsecli.learn_dict(as_matrix(signals), **options)
+    assert not np.array_equal(within.atoms, without.atoms)
+    np.testing.assert_allclose(np.linalg.norm(within.atoms, axis=1), 1, atol=1e-5)
+    assert within.relative_error == pytest.approx(without.relative_error, rel=0.1)
+    assert within.relative_error < 0.04  # the noise

@@ -4,7 +4,7 @@ import pywt
 from scipy.fft import dctn
 
 from sparsecli import InputError, UsageError
-from sparsecli.core.bases import basis_shape, built_in_atoms, distinct_rows
+from sparsecli.core.bases import basis_shape, built_in_atoms
 
 
 def test_dct_is_the_orthonormal_transform_over_pixels_and_colours():
@@ -51,13 +51,6 @@ def test_edges_hold_a_step_and_gabor_a_wave_packet():
     for family, picture in [("edges", np.sign(across + 0.4 * down)), ("gabor", packet)]:
         picture = picture.ravel() / np.linalg.norm(picture)
         assert np.abs(built_in_atoms(family, (8, 8, 1))[0] @ picture).max() > 0.93
-
-
-def test_repeats_are_found_across_blocks():
-    atoms = np.random.default_rng(0).standard_normal((1700, 8))
-    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
-    atoms[1650], atoms[9], atoms[30] = -atoms[4], atoms[1600], 0
-    assert set(range(1700)) - set(distinct_rows(atoms)) == {30, 1600, 1650}
 
 
 def test_shapes_of_bare_widths():

@@ -35,7 +35,9 @@ class Lars(ActiveSetCoder):
 
     def pack(self, dtype: DTypeLike) -> PackedAtoms:
         scales = self.scales()
-        return PackedAtoms(self.atoms, scales, dtype, float(self.coding.l2 / scales[0] / scales[0]))
+        return PackedAtoms(
+            self.atoms, scales, dtype, float(self.coding.l2 / scales[0] / scales[0]), eager=True
+        )
 
     def scales(self) -> Array:
         """One power of two for all atoms: it changes no digit, and the penalty stays the same for each."""
@@ -83,4 +85,4 @@ class BasisPursuit(Lars):
     def _untied(self) -> PackedAtoms:
         """Penalties that differ minutely have no ties for the path to cycle on."""
         shares = np.random.default_rng(0).uniform(1 - TIE_BREAK, 1 + TIE_BREAK, len(self.atoms))
-        return PackedAtoms(self.atoms, self.scales() * shares, np.float64)
+        return PackedAtoms(self.atoms, self.scales() * shares, np.float64, eager=True)

@@ -10,17 +10,21 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import aligned_zeros, kernel
 
 GRAM_BYTES = 1 << 30
-LONE_ROW_COST = 8  # a row of the Gram matrix that is computed alone, against one among many
+LONE_ROW_COST = 4  # a row of the Gram matrix that is computed alone, against one among many
+FRESH_MEMORY_COST = 200  # of storing one entry, in multiplications
 USUAL_STEPS = 32
 
 
 class PackedAtoms:
     """`atoms / scales`, padded to whole vectors, as rows and as panels (see kernels/product.pxd).
 
-    `ridge` is added to the diagonal of the Gram matrix.
+    `ridge` is added to the diagonal of the Gram matrix. That is built once lone rows of it have cost as much,
+    or if `eager` by the first block of any size: for a kernel whose rounding must not depend on when.
     """
 
-    def __init__(self, atoms: Array, scales: Array, dtype: DTypeLike, ridge: float = 0.0) -> None:
+    def __init__(
+        self, atoms: Array, scales: Array, dtype: DTypeLike, ridge: float = 0.0, eager: bool = False
+    ) -> None:
         self._layout = layout = kernel("packing", dtype)
         count, width = atoms.shape
         stride = count + -count % layout.ATOM_PADDING
@@ -34,6 +38,7 @@ class PackedAtoms:
         self.squares = np.einsum("ij,ij->i", padded, padded) + ridge
         self._gram: Array | None = None
         self._rows_wanted = 0
+        self._enough = count / 8 if eager else count * (1 + FRESH_MEMORY_COST / width) / LONE_ROW_COST
         self._lock = Lock()
 
     @cached_property
@@ -45,7 +50,7 @@ class PackedAtoms:
         count = len(self.rows)
         with self._lock:
             self._rows_wanted += signals * min(steps, USUAL_STEPS)
-            worthwhile = self._rows_wanted * LONE_ROW_COST >= count
+            worthwhile = self._rows_wanted >= self._enough
             if self._gram is None and worthwhile and count * self.squares.nbytes <= GRAM_BYTES:
                 self._gram = aligned_zeros((count, len(self.squares)), self.rows.dtype)
                 self._layout.fill_gram(self.rows, self.panels, self._gram)

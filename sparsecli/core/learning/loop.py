@@ -24,6 +24,7 @@ FIRST_L1 = 0.15  # for signals of unit length; it is steered from there
 LASSO_SPARSITY = 2.2  # times the sparsity wanted
 LASSO_TOLERANCE = 5  # times that of the greedy phase, which refines the atoms anyway
 PATIENCE = 12  # iterations
+SPAN_COST = 4  # of a signal's part in a QR, in products with as many atoms as there are signals
 REVIVAL = 2  # an occasion for random numbers
 
 
@@ -65,11 +66,29 @@ def learn(
     coding = learning.coding().resolved(count, training.width)
     learning = replace(learning.with_method(), atoms=count, sparsity=coding.sparsity)
     updater: Updater = LEARNERS[str(learning.method)].load()(learning, base)
+    is_free = initial is None and base is None and sample.known is None
+    if is_free and _gains_from_span(training, learning, updater):
+        training.move_into_span()
     outcome = iterate(Learner(training, updater, coding, seed, initial), learning.iterations)
     history = np.array(outcome.history) / (1 if _counts_atoms(coding) else training.scale**2)
     held_out = sample[training.held_out_rows]
     arrays = {name: outcome.state[f"best_{name}"] for name in updater.products}
+    arrays["atoms"] = training.as_features(arrays["atoms"])
     return Learned(arrays, learning, coding, history, outcome.settled, held_out)
+
+
+def _gains_from_span(training: TrainingSet, learning: Learning, updater: Updater) -> bool:
+    """Whether the model ignores rotations, and learning on few long signals costs more than their QR."""
+    if learning.nonnegative_atoms or learning.coder == "kl":
+        return False
+    count, atoms = training.count, learning.atoms or 0
+    each = ROUND_BATCHES * min(count, _batch_size(learning)) if updater.is_online else count
+    products = min(learning.iterations, PATIENCE) * each * atoms
+    return training.is_wide and products > SPAN_COST * count**2
+
+
+def _batch_size(learning: Learning) -> int:
+    return learning.batch_size or max(LEAST_BATCH, SIGNALS_PER_ATOM * (learning.atoms or 0))
 
 
 class Learner(Iteration):
@@ -89,10 +108,12 @@ class Learner(Iteration):
         self.count = self.learning.atoms or 0
 
     def start(self) -> State:
-        atoms = np.zeros((self.count, self.training.width), self.training.dtype)
+        atoms = np.zeros((self.count, self.training.coordinates), self.training.dtype)
+        empty = np.ones(self.count, bool)
         if self.initial is not None:
-            atoms[: len(self.initial)] = self.updater.allowed(self.initial)
-        empty = likeness(atoms) > DUPLICATE
+            given = slice(len(self.initial))
+            atoms[given] = self.updater.allowed(self.initial)
+            empty[given] = likeness(atoms[given]) > DUPLICATE
         candidates = self.training.first(2 * int(empty.sum()) + 16)
         random = random_for(self.seed, REVIVAL)
         atoms[empty] = fresh_atoms(int(empty.sum()), atoms[~empty], candidates, self.updater.allowed, random)
@@ -139,8 +160,7 @@ class Learner(Iteration):
     def _batches(self, number: int) -> Iterable[Block]:
         if not self.updater.is_online:
             return [self.training.whole]
-        size = self.learning.batch_size or max(LEAST_BATCH, SIGNALS_PER_ATOM * self.count)
-        return self.training.batches(number, ROUND_BATCHES, size, self.is_scale_free)
+        return self.training.batches(number, ROUND_BATCHES, _batch_size(self.learning), self.is_scale_free)
 
     def _first_l1(self) -> float:
         if not self.updater.is_online or self.coding.l1 or self.coding.sparsity == 1:

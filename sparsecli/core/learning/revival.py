@@ -5,19 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from sparsecli.core.arrays import Array, row_norms, unit_rows
+from sparsecli.core.coherence import earlier_coherences
 
 DUPLICATE = 0.99  # the cosine above which two atoms count as one
-ROWS_AT_ONCE = 1024
 REFINEMENTS = 3
 
 
 def likeness(atoms: Array) -> Array:
     """Each unit atom's largest cosine with an earlier one, and 1 for a zero atom."""
-    cosines = (np.count_nonzero(atoms, axis=1) == 0).astype(atoms.dtype)
-    for start in range(0, len(atoms), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
-        cosines[rows] += np.tril(np.abs(atoms[rows] @ atoms[: rows.stop].T), start - 1).max(axis=1)
-    return cosines
+    return np.maximum(earlier_coherences(atoms), ~atoms.any(axis=1))
 
 
 def fresh_atoms(
@@ -26,7 +22,8 @@ def fresh_atoms(
     """The first candidates that repeat no atom; random directions once they run out."""
     pool = allowed(candidates)
     pool = pool[(np.abs(pool @ kept.T) <= DUPLICATE).all(axis=1)]
-    pool = pool[likeness(pool) <= DUPLICATE][:count]
+    is_new = likeness(pool[: count + count // 8]) <= DUPLICATE  # mostly enough, at a third of the cost
+    pool = pool[np.flatnonzero(is_new if is_new.sum() >= count else likeness(pool) <= DUPLICATE)[:count]]
     filler = random.standard_normal((count - len(pool), kept.shape[1])).astype(kept.dtype)
     return np.concatenate([pool, allowed(filler)] if len(filler) else [pool])
 

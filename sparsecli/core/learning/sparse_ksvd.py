@@ -41,22 +41,26 @@ class SparseKSvd(KSvd):
     def refit(self, fit: Any, state: State, atoms: Array, target: Array) -> None:
         base = self._coder.atoms
         wanted = target[: base.shape[1]]
-        for atom in range(len(atoms)):
+        for atom, code in enumerate(state["atom_codes"]):
             fit.take_out(atom)
             if wanted.any():
-                support = np.flatnonzero(state["atom_codes"][atom])
-                codes = np.pad(self._coder(wanted[None]).codes.toarray(), ((0, 1), (0, 0)))
-                codes[1, support] = np.linalg.lstsq(base[support].T, wanted)[0]  # greedy coding may do worse
-                choices, codes = self._of_unit_length(codes)
-                best = (choices @ wanted).argmax()
-                atoms[atom, : len(wanted)], state["atom_codes"][atom] = choices[best], codes[best]
+                greedy, support = self._coder(wanted[None]).codes, np.flatnonzero(code)
+                refitted = np.linalg.lstsq(base[support].T, wanted)[0]  # greedy coding may do worse
+                choices = [(greedy.indices, greedy.data), (support, refitted)]
+                sums = np.array([weights @ base[parts] for parts, weights in choices])
+                lengths = row_norms(sums)  # of projections, so the longer is the nearer
+                if lengths[best := lengths.argmax()] > 0:
+                    parts, weights = choices[best]
+                    code[:] = 0
+                    code[parts], atoms[atom, : len(wanted)] = (
+                        weights / lengths[best],
+                        sums[best] / lengths[best],
+                    )
             fit.put_back(atom)
 
     def _nearest(self, directions: Array) -> tuple[Array, Array]:
-        return self._of_unit_length(self._coder(directions).codes.toarray())
-
-    def _of_unit_length(self, codes: Array) -> tuple[Array, Array]:
-        """The atoms that `codes` make, and those codes."""
+        """The nearest unit atoms that few of the base's make, and their codes."""
+        codes = self._coder(directions).codes.toarray()
         atoms = codes @ self._coder.atoms
         lengths = row_norms(atoms).astype(atoms.dtype)[:, None]
         return atoms / np.where(lengths > 0, lengths, 1), codes / np.where(lengths > 0, lengths, 1)

@@ -1,17 +1,19 @@
 """The signals that a learner trains on, and those that it is scored on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from sparsecli.core.arrays import Array, dense, row_norms, scale_rows
+from sparsecli.core.blas import single_threaded_blas
 from sparsecli.core.iteration import random_for
 from sparsecli.core.signals import Block
 from sparsecli.errors import InputError
 
 HELD_OUT = 2048
 LEAST_HELD_OUT = 20  # a score on fewer says nothing, so the training signals are scored instead
+MOST_SPAN_VALUES = 1 << 27
 SPLIT, BATCHES = range(2)  # occasions for random numbers
 
 
@@ -31,6 +33,29 @@ class TrainingSet:
         self.held_out_rows = np.sort(usable[:held] if self.has_held_out else usable)
         self._rows = usable[held:] if self.has_held_out else usable
         self._usable = usable
+        self.coordinates = self.width  # how many values a signal comes out with
+        self.as_features: Callable[[Array], Array] = lambda rows: rows
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether `move_into_span` would halve the signals' length, in modest memory."""
+        return 2 * len(self._sample) <= self.width and len(self._sample) * self.width <= MOST_SPAN_VALUES
+
+    def move_into_span(self) -> None:
+        """From now on signals come out in an orthonormal basis of their span, where all useful atoms lie."""
+        from scipy.linalg import get_lapack_funcs, qr
+
+        with single_threaded_blas():
+            (reflectors, factors), triangle = qr(dense(self._sample.values).T, mode="raw", check_finite=False)
+        reflect = get_lapack_funcs("ormqr", [reflectors])
+
+        def to_features(rows: Array) -> Array:
+            columns = np.pad(rows, [(0, 0), (0, self.width - self.coordinates)]).T
+            with single_threaded_blas():
+                return reflect("L", "N", reflectors, factors, columns, lwork=64 * (len(rows) + 65))[0].T
+
+        self._sample, self.coordinates = Block(np.ascontiguousarray(triangle.T)), len(triangle)
+        self.as_features = to_features
 
     @cached_property
     def held_out(self) -> Block:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from sparsecli.core.arrays import Array, stack
-from sparsecli.core.bases import earlier_coherences
 from sparsecli.core.coding.packed import PackedAtoms
+from sparsecli.core.coherence import earlier_coherences
 from sparsecli.core.kernels import aligned_zeros
 from sparsecli.core.parallel import spans
 from sparsecli.core.source import ArraySource
