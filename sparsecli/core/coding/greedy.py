@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from sparsecli.core.arrays import Array, row_norms
-from sparsecli.core.coding.active_set import ActiveSetCoder, KernelOutput
+from sparsecli.core.arrays import Array
+from sparsecli.core.coding.active_set import KernelOutput, UnitAtomCoder
 from sparsecli.core.coding.coder import Coder
 from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.core.kernels import kernel
@@ -18,14 +17,10 @@ from sparsecli.errors import UsageError
 DEPENDENCE = {(4, 4): 1e-4, (4, 8): 1e-8, (8, 8): 1e-12}
 
 
-class ForwardRegression(ActiveSetCoder):
+class ForwardRegression(UnitAtomCoder):
     """The next atom is the one that leaves the least residual after the refit."""
 
     looks_ahead = True
-
-    def pack(self, dtype: DTypeLike) -> PackedAtoms:
-        norms = row_norms(self.atoms)
-        return PackedAtoms(self.atoms, np.where(norms > 0, norms, 1), dtype)
 
     @property
     def capacity(self) -> int:

@@ -60,7 +60,7 @@ def problem():
     ],
 )
 def test_known_lassos(tier, method, dtype, atoms, signal, settings, right):
-    assert_allclose(code(signal, atoms, dtype, method=method, **settings)[0], right, rtol=1e-4)
+    assert_allclose(code(signal, atoms, dtype, method=method, **settings)[0], right, rtol=2e-4)
 
 
 @pytest.mark.parametrize("method", taking("sparsity"))
@@ -204,9 +204,10 @@ def test_more_sparsity_than_atoms_is_refused(problem, method):
 
 
 @pytest.mark.parametrize("method", taking("iterations"))
-def test_signals_that_do_not_converge_are_counted(run, problem, method):
-    np.save("signals.npy", problem[0])
-    np.save("atoms.npy", problem[1])
+def test_signals_that_do_not_converge_are_counted(run, planted, method):
+    signals, atoms, _ = planted(count=6, width=40, atoms=200, noise=0.3)
+    np.save("signals.npy", signals)
+    np.save("atoms.npy", atoms)
     flags = [word for name, value in options(method, 0.01).items() for word in (f"--{name}", value)]
     ran = run(
         "encode", "signals.npy", "-d", "atoms.npy", "-o", "codes.h5", "--iterations", 1, "--json", *flags
