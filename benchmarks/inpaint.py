@@ -1,6 +1,5 @@
 """Inpainting against OpenCV's FSR and scikit-image's biharmonic, K-SVD denoising, and the batch loop."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -102,7 +101,7 @@ def large_photo(folder, data, full):
         "500 specks of dust": lambda draw: [draw.circle(tuple(place), 3, 255) for place in specks],
         "A hole 1,000 pixels across": lambda draw: draw.circle((2500, 1500), 500, 255),
     }
-    for height in (100, 400, *[4000] * full):
+    for height in (80, 320, *[4000] * full):
         half = Image.fromarray(damage(0.5, (height, 6000), 0))
         cases[f"Half the pixels of {height:,} rows"] = lambda draw, half=half: draw.bitmap((0, 0), half, 255)
     rows = []
@@ -149,19 +148,12 @@ def small_images(folder, data, count=1000, side=64):
     compute, _ = timed(lambda: [sparsecli.denoise(image, threads=1) for image in images])
     whole, _ = command("denoise", folder / "small", "-o", folder / "clean", "--threads", 1)
     assert len(list((folder / "clean").iterdir())) == count
-    shutil.rmtree(folder / "clean")
-    spread, _ = command("denoise", folder / "small", "-o", folder / "clean")
     method = (
         f"{count:,} noisy PNG files of {side}×{side} in one `denoise` command, start-up included, against "
-        "`sparsecli.denoise` on the same images in memory."
+        "`sparsecli.denoise` on the same images in memory. One thread computes in both."
     )
-    header = ["Compute, s", "Command on one thread, s", "Overhead", "Target", "Command on all cores, s"]
-    table(
-        "Many small images",
-        method,
-        header,
-        [[compute, whole, f"{whole / compute - 1:.1%}", "at most 10%", spread]],
-    )
+    row = [compute, whole, f"{whole / compute - 1:.1%}", "at most 10%"]
+    table("Many small images", method, ["Compute, s", "Command, s", "Overhead", "Target"], [row])
 
 
 def main():

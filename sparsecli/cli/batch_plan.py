@@ -58,6 +58,8 @@ class Plan:
         _protect([*read, *also_read], self.outputs)
         if self.is_folder:
             _make_folder(target)
+            if not os.access(target, os.W_OK | os.X_OK):
+                raise InputError(f"{target}: the folder cannot be written; choose another")
 
     def task(self, number: int) -> Task:
         image = self.images[number]
