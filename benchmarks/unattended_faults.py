@@ -105,9 +105,9 @@ def faults(patches, kills):
     ]
     table(
         "Kills and full disks",
-        "encode, learn-dict, factorize, select-dict and denoise in turn, saving every 0.01 s, are ended by an "
-        "unhandled signal at a seeded random moment, or run under a seeded limit on file size that stands for "
-        "a full disk. Each is then run again. The target for the last three columns is 0.",
+        "encode, learn-dict, factorize, select-dict and denoise in turn, saving every 0.01 s, are ended by "
+        "an unhandled signal at a seeded random moment, or run under a seeded limit on file size that stands "
+        "for a full disk. Each is then run again. The target for the last three columns is 0.",
         ["Fault", "Runs", "Left a checkpoint", "Damaged outputs", "Wrong reruns", "Files left behind"],
         rows,
     )

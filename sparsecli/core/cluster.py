@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from sparsecli.core.build import current_build
-from sparsecli.core.connection import Connection
+from sparsecli.core.connection import Connection, Errand
 from sparsecli.core.parallel import Item, Result, Threads, in_order
 from sparsecli.core.parcels import Parcel, Reply, pack_function, run_bundle
 from sparsecli.core.source import Source
@@ -72,12 +72,9 @@ class Cluster:
         def submit(bundle: list[Any]) -> Any:
             data = pickle.dumps(bundle, pickle.HIGHEST_PROTOCOL)
             finish = partial(self._opened, name, len(data))
-            return connection.start(next(turns), finish, run_bundle, build, data, *parcels)
+            return Errand(connection, next(turns), pinned, finish, run_bundle, build, data, *parcels)
 
-        # Dask moves a task that waits to an idle worker, so a pinned one is never left waiting.
-        for reply in in_order(
-            submit, self._bundles(name, items, slots, pinned), slots * (1 if pinned else 2)
-        ):
+        for reply in in_order(submit, self._bundles(name, items, slots, pinned), 2 * slots):
             for warning in reply.warnings:
                 warnings.warn(warning, stacklevel=1)
             yield from reply.results

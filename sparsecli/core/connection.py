@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property, partial
 from threading import Thread
 from time import monotonic, sleep
@@ -71,7 +70,7 @@ class Connection:
         started = monotonic()
         while not self._slots or monotonic() - self._called_at > ROLL_CALL_SECONDS:
             client = self._client
-            with self._explaining():
+            with self.explaining():
                 threads = sorted(_within(SILENT_SECONDS, client.nthreads).items())
             turns = range(max((count for _, count in threads), default=0))
             self._slots = [address for turn in turns for address, count in threads if turn < count]
@@ -85,22 +84,8 @@ class Connection:
 
     def store(self, function: Callable[..., Any], *arguments: Any, **placement: Any) -> Any:
         """A value that stays on the cluster. Unlike a scattered one, it is made again if its workers die."""
-        with self._explaining():
+        with self.explaining():
             return self._client.submit(function, *arguments, pure=False, **placement)
-
-    def start(self, turn: int, finish: Callable[[Any], Any], *call: Any) -> "Errand":
-        """Workers take turns, as Dask by itself would keep the tasks where their stored values are."""
-        slots = self.slots()
-        task = self.store(*call, workers=[slots[turn % len(slots)]], allow_other_workers=True)
-        return Errand(self, task, _aside(lambda: finish(task.result())))
-
-    def wait_for(self, fetched: Future[Any]) -> Any:
-        while not wait([fetched], POLL_SECONDS).done:
-            check_stop()
-            self.slots()
-        check_stop()  # the signal may also have reached the workers
-        with self._explaining():
-            return fetched.result()
 
     def close(self) -> None:
         self._resources.close()
@@ -131,7 +116,7 @@ class Connection:
             raise self._failure("cannot be reached; check the address and that it is running") from error
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def explaining(self) -> Iterator[None]:
         try:
             yield
         except distributed.KilledWorker as error:
@@ -171,16 +156,36 @@ def worker_bytes() -> int:
     return int(distributed.get_worker().memory_manager.memory_limit or machine_bytes())
 
 
-@dataclass
 class Errand:
-    """A task, as `in_order` wants a future."""
+    """A task, as `in_order` wants a future. `finish` is applied to its value as soon as that arrives.
 
-    connection: Connection
-    task: Any
-    fetched: Future[Any]
+    Workers take turns, as Dask by itself would keep the tasks where their stored values are. It may then move
+    a task to an idle worker, unless that is `pinned`.
+    """
+
+    def __init__(
+        self, connection: Connection, turn: int, pinned: bool, finish: Callable[[Any], Any], *call: Any
+    ) -> None:
+        self._connection, self._turn, self._pinned = connection, turn, pinned
+        self._finish, self._call = finish, call
+        self._submit()
 
     def result(self) -> Any:
-        return self.connection.wait_for(self.fetched)
+        while not wait([self._fetched], POLL_SECONDS).done:
+            check_stop()
+            if self._worker not in self._connection.slots() and self._pinned:
+                self.cancel()
+                self._submit()
+        check_stop()  # the signal may also have reached the workers
+        with self._connection.explaining():
+            return self._fetched.result()
 
     def cancel(self) -> None:
-        self.task.release()
+        self._task.release()
+
+    def _submit(self) -> None:
+        slots, finish = self._connection.slots(), self._finish
+        self._worker = slots[self._turn % len(slots)]
+        placement: dict[str, Any] = {"workers": [self._worker], "allow_other_workers": not self._pinned}
+        self._task = task = self._connection.store(*self._call, **placement)
+        self._fetched = _aside(lambda: finish(task.result()))

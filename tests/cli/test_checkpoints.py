@@ -86,7 +86,7 @@ def hidden():
         "select-dict x.npy --atoms 8 --sparsity 2",
         "select-dict x.npy --atoms 8 --sparsity 2 --online",
         "encode x.npy -d dct+haar --l1 0.3 --method parallel-fista --tolerance 0.01",
-        "detect x.npy --train x.npy --atoms 12",
+        "detect x.npy --train x.npy --atoms 2",
     ],
 )
 def test_a_job_that_crashes_again_and_again_ends_with_the_same_bytes(line, after_saves, run):

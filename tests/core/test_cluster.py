@@ -89,11 +89,11 @@ def test_workers_of_another_tier_are_refused(address, monkeypatch):
 @pytest.mark.parametrize(
     "line",
     [
-        "encode patches.h5 -d dct+haar --l1 0.05",
+        "encode patches.h5 -d dct+haar --sparsity 3",
         "learn-dict patches.h5 --atoms 32 --method ksvd --iterations 2",
-        "patches grey --stride 3",
+        "patches grey",
         "factorize patches.h5 --rank 3 --method affine --iterations 2 --restarts 1",
-        "select-dict patches.h5 --atoms 3",
+        "select-dict patches.h5 --atoms 2 --sparsity 1",
         "encode one.npy -d patches.h5 --l1 2 --method parallel-cd --split rows",
         "encode one.npy -d patches.h5 --l1 2 --method parallel-fista --split columns --iterations 4",
     ],
@@ -131,11 +131,14 @@ def test_local_workers_listen_on_loopback_only(workers):
     assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
-def test_a_killed_worker_is_survived(workers, address):
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_killed_worker_is_survived(pinned, workers, address, monkeypatch):
+    monkeypatch.setattr(cluster, "BUNDLE_BYTES", 4000)
+    workers.wait_for_workers(2)
     source, victim = ArraySource(np.arange(400.0)[:, None]), min(workers.run(os.getpid).values())
     rows = []
     with working(1, address):
-        for row in map_blocks(partial(ArraySource.take, source), range(400), pinned=True):
+        for row in map_blocks(partial(ArraySource.take, source), range(400), pinned=pinned):
             rows.append(row.item())
             if len(rows) == 50:
                 os.kill(victim, signal.SIGKILL)
