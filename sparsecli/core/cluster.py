@@ -46,10 +46,14 @@ class Cluster:
         self, function: Callable[[Item], Result], items: Iterable[Item], pinned: bool = False
     ) -> Iterator[Result]:
         name = _name_of(function)
-        # A closure shares its caller's memory, and may write to it.
-        if "<" in name or (not pinned and self._is_brief(name, items)):
+        if not pinned and self._is_brief(name, items):
             return self._here.map(function, items)
-        return self._spread(function, name, items, pinned)
+        try:
+            packed, sources = pack_function(function)
+        except (pickle.PicklingError, AttributeError):  # a closure, which may write to its caller's memory
+            return self._here.map(function, items)
+        parcels = [self._connection.store(Parcel, packed), *map(self._parcel_of, sources)]
+        return self._spread(parcels, name, items, pinned)
 
     def close(self) -> None:
         self._here.close()
@@ -62,11 +66,9 @@ class Cluster:
         cost = self._costs.get(name)
         return len(items) < 2 or (cost is not None and cost.seconds * len(items) < TRIP_SECONDS)
 
-    def _spread(self, function: Any, name: str, items: Iterable[Any], pinned: bool) -> Iterator[Any]:
+    def _spread(self, parcels: list[Any], name: str, items: Iterable[Any], pinned: bool) -> Iterator[Any]:
         connection, build = self._connection, current_build()
         slots = len(connection.slots())
-        packed, sources = pack_function(function)
-        parcels = [connection.store(Parcel, packed), *map(self._parcel_of, sources)]
         turns = count()
 
         def submit(bundle: list[Any]) -> Any:

@@ -84,8 +84,9 @@ class Connection:
 
     def store(self, function: Callable[..., Any], *arguments: Any, **placement: Any) -> Any:
         """A value that stays on the cluster. Unlike a scattered one, it is made again if its workers die."""
+        client = self._client
         with self.explaining():
-            return self._client.submit(function, *arguments, pure=False, **placement)
+            return client.submit(function, *arguments, pure=False, **placement)
 
     def close(self) -> None:
         self._resources.close()
