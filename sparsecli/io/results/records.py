@@ -7,11 +7,12 @@ import json
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sparsecli.core.arrays import Array
 
@@ -21,8 +22,8 @@ PREFIX = struct.Struct("<II")
 class Stored(NamedTuple):
     """An array in the file."""
 
-    dtype: str
-    shape: list[int]
+    dtype: DTypeLike
+    shape: Sequence[int]
     checksum: int
     offset: int
 
@@ -40,32 +41,30 @@ class RecordFile:
         self.file, self.end = file, 0
         self._identity = identity
 
-    def append(self, note: Any, arrays: Mapping[str, Array]) -> None:
+    def append(self, note: Any, arrays: Mapping[str, Array]) -> Record:
         """The arrays are contiguous."""
         described = {name: [each.dtype.str, each.shape, _checksum(each)] for name, each in arrays.items()}
         header = json.dumps([note, described]).encode()
         start = PREFIX.pack(len(header), self._header_checksum(header, self.end)) + header
-        end = self.end
-        for piece in (memoryview(start), *(_bytes_of(each).data for each in arrays.values())):
-            while piece:
-                written = os.pwrite(self.file.fileno(), piece, end)
-                piece, end = piece[written:], end + written
+        record = _record(note, described, self.end + len(start))
+        pieces = [start, *(_bytes_of(each).data for each in arrays.values())]
+        end = self.end + os.pwritev(self.file.fileno(), pieces, self.end)
+        while end < record.end:  # a short write; the next one says why
+            end += os.pwrite(self.file.fileno(), b"".join(pieces)[end - self.end :], end)
         self.end = end
+        return record
 
-    def records(self, stop: int) -> Iterator[Record]:
-        """Those that begin before `stop`, up to the first damaged header."""
+    def records(self) -> Iterator[Record]:
+        """Up to the first damaged header."""
         offset, descriptor = 0, self.file.fileno()
-        while offset < stop and len(prefix := os.pread(descriptor, PREFIX.size, offset)) == PREFIX.size:
+        while len(prefix := os.pread(descriptor, PREFIX.size, offset)) == PREFIX.size:
             length, checksum = PREFIX.unpack(prefix)
             header = os.pread(descriptor, min(length, 1 << 24), offset + PREFIX.size)
             if not header or self._header_checksum(header, offset) != checksum:
                 return
-            (note, described), arrays = json.loads(header), {}
-            offset += PREFIX.size + length
-            for name, (dtype, shape, checksum) in described.items():
-                arrays[name] = Stored(dtype, shape, checksum, offset)
-                offset += prod(shape) * np.dtype(dtype).itemsize
-            yield Record(note, arrays, offset)
+            note, described = json.loads(header)
+            yield (record := _record(note, described, offset + PREFIX.size + length))
+            offset = record.end
 
     def load(self, stored: Stored) -> Array | None:
         """None if it is damaged."""
@@ -76,6 +75,14 @@ class RecordFile:
     def _header_checksum(self, header: bytes, offset: int) -> int:
         """After a power cut a file may show old data, which must not pass for this job's at this place."""
         return zlib.crc32(header, zlib.crc32(f"{self._identity} {offset}".encode()))
+
+
+def _record(note: Any, described: Mapping[str, Any], offset: int) -> Record:
+    arrays = {}
+    for name, (dtype, shape, checksum) in described.items():
+        arrays[name] = Stored(dtype, shape, checksum, offset)
+        offset += prod(shape) * np.dtype(dtype).itemsize
+    return Record(note, arrays, offset)
 
 
 def _bytes_of(values: Array) -> Array:

@@ -6,6 +6,7 @@ That file is the checkpoint of a stream: a later run of the same job goes on aft
 import os
 import tempfile
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -24,7 +25,7 @@ from sparsecli.errors import Interrupted, SparsecliError
 from sparsecli.io.atomic import writing
 from sparsecli.io.checkpoint import Checkpoint
 from sparsecli.io.locks import lock
-from sparsecli.io.results.records import RecordFile
+from sparsecli.io.results.records import Record, RecordFile, Stored
 from sparsecli.io.results.tapes import SparseTapes, Tape
 
 NAME = "blocks"
@@ -45,6 +46,7 @@ class Spool:
         self._held: list[tuple[Any, dict[str, Array]]] = []
         self._held_bytes = 0
         self._stored: RecordFile | None = None
+        self._places: dict[str, array[int]] = {}  # of each stored piece: its rows, checksum and offset
 
     def __enter__(self) -> Self:
         if path := self._checkpoint.find(NAME):
@@ -111,12 +113,13 @@ class Spool:
         return self._stored
 
     def _recover(self, stored: RecordFile) -> None:
-        for record in stored.records(os.fstat(stored.file.fileno()).st_size):
+        for record in stored.records():
             arrays = {name: stored.load(each) for name, each in record.arrays.items()}
             if any(values is None for values in arrays.values()):
                 return
             (totals, self._widths), stored.end = record.note, record.end
             self._count(totals, arrays)
+            self._note_places(record)
             self._checkpoint.has_resumed = True
             check_stop()
 
@@ -125,9 +128,13 @@ class Spool:
         with writing(checkpoint.output):
             stored = self._stored or self._open(checkpoint.place(NAME) if checkpoint.is_on else None)
             while self._held:
-                stored.append(*self._held[0])
+                self._note_places(stored.append(*self._held[0]))
                 del self._held[0]
         return stored
+
+    def _note_places(self, record: Record) -> None:
+        for name, each in record.arrays.items():
+            self._places.setdefault(name, array("q")).extend((each.shape[0], each.checksum, each.offset))
 
     def _save(self) -> None:
         with self._checkpoint.saving(), writing(self._checkpoint.output):
@@ -144,13 +151,12 @@ class Spool:
             yield stack(pieces)
 
     def _pieces(self, name: str) -> Iterator[Array]:
-        if (stored := self._stored) is not None:
-            end = 0
-            for record in stored.records(stored.end):
-                if (values := stored.load(record.arrays[name])) is None:
-                    break
-                yield values
-                end = record.end
-            if end != stored.end:
+        tape, places = self._tapes[name], iter(self._places.get(name, ()))
+        for rows, checksum, offset in zip(places, places, places, strict=True):
+            values = self._stored and self._stored.load(
+                Stored(tape.dtype, (rows, *tape.row_shape), checksum, offset)
+            )
+            if values is None:
                 raise SparsecliError(f"{self._checkpoint.output}: its saved blocks were damaged; run again")
+            yield values
         yield from (arrays[name] for _, arrays in self._held)
