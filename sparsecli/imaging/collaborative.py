@@ -58,6 +58,10 @@ def _estimate(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: R
     for guide, values, level, lags in zip(estimate, noisy, levels, stressed, strict=True):
         covariance = recipe.wiener_noise * patch_covariance(lags, SIDE)
         guide += recipe.wiener_share * (sliding_wiener(guide, values, level, covariance) - guide)
+    if recipe.partner:
+        estimate += recipe.partner_share * (
+            _estimate(noisy, autocorrelation, levels_of, recipe.partner) - estimate
+        )
     if recipe.coarse and min(noisy.shape[1:]) >= 2 * LEAST_COARSE_SIDE:
         coarse = _estimate(_halved(noisy), _of_halved(autocorrelation), levels_of, recipe.coarse)
         estimate += recipe.coarse_share * enlarged(_blurred(coarse - _halved(estimate), "edge"), noisy.shape)

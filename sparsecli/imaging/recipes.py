@@ -41,6 +41,8 @@ class Recipe:
     passes: tuple[Pass, ...]
     wiener_share: float
     wiener_noise: float
+    partner: "Recipe | None" = None  # with patches of another size, so that its errors differ
+    partner_share: float = 0.37
     coarse: "Recipe | None" = None  # run at half the size, for blotches that are wider than a patch
     coarse_share: float = 0.55
 
@@ -62,8 +64,30 @@ LONG = Recipe(
     wiener_share=0.08,
     wiener_noise=0.08,
 )
+LARGE = replace(
+    LONG,
+    pilot=Pilot(13, 16, 64, 0.22, 7.6),
+    passes=(
+        Pass(8, 72, 64, 1.1, 0.58, 1.19),
+        Pass(7, 72, 64, 0.21, -0.13, 0.75, 0.08, step=3),
+        Pass(5, 64, 64, 0.59, -0.13, -0.16, 1.31, step=3),
+        Pass(4, 48, 32, 0.16, 0.09, 0.04, step=3),
+    ),
+)
+SMALL = Recipe(
+    Pilot(7, 16, 48, 0.23, 5.4),
+    (
+        Pass(5, 48, 48, 0.44, 0.22, 1.32),
+        Pass(4, 48, 48, 0.18, 0.03, 0.64, 0.24, step=3),
+        Pass(4, 40, 48, 0.54, -0.83, -0.83, 2.02, step=3),
+        Pass(3, 32, 32, 0.36, -0.04, 0.15, 0.48, step=3),
+    ),
+    wiener_share=0.06,
+    wiener_noise=0.086,
+)
+NORMAL = replace(LONG, coarse=SHORT)
 RECIPES = {
     "fast": replace(SHORT, coarse=SHORT),
-    "normal": replace(LONG, coarse=SHORT),
-    "best": replace(LONG, coarse=LONG),
+    "normal": NORMAL,
+    "best": replace(LARGE, partner=SMALL, coarse=NORMAL, coarse_share=0.61),
 }
