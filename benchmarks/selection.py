@@ -114,11 +114,14 @@ def scarce_rows(signals, held_out, draws=3):
 
 
 def online_rows(signals, held_out):
-    for ground in (FOUR_BASES, "rich"):
-        offline = error(held_out, select(signals[:2000], ground_set=ground))
-        seconds, online = timed(partial(select, signals[:2000], ground_set=ground, online=True))
-        found = f"{error(held_out, online) / offline - 1:+.1%}, in {seconds:.1f} s"
-        yield [f"Online against offline, 2,000 rounds, `{ground}`", found, "+3%"]
+    """The polish keeps all of 2,000 signals, so it is also left out, and also given more than it can keep."""
+    cases = [(FOUR_BASES, 2000, False), ("rich", 2000, False), ("rich", 2000, True), ("rich", 40_000, True)]
+    for ground, count, polish in cases:
+        run = partial(select, signals[:count], ground_set=ground)
+        seconds, online = timed(partial(run, online=True, batch_size=count // 2000, polish=polish))
+        found = f"{error(held_out, online) / error(held_out, run()) - 1:+.1%}, in {seconds:.1f} s"
+        work = f"`{ground}`, {count:,} signals{'' if polish else ', `--no-polish`'}"
+        yield [f"Online against offline, 2,000 rounds: {work}", found, "+3%"]
 
 
 def budget_rows(signals, held_out):

@@ -29,7 +29,7 @@ SELECTORS = {
     "modular": Method("core.selection.replacement:Modular", takes=(*SUPPORTS, "online")),
     "omp-evaluation": Method("core.selection.evaluation:OmpEvaluation"),
 }
-EXCLUSIVE = {"average_sparsity": (*SUPPORTS, "online"), "online": ("count", "polish")}
+EXCLUSIVE = {"average_sparsity": (*SUPPORTS, "online"), "online": ("count",)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Selecting(Options):
         most=1,
     )
     polish: bool | None = option(
-        None, "End by exchanging atoms for as long as that helps. [default: with replacement-greedy]"
+        None, "End by revising the atoms for as long as that helps. [default: with replacement-greedy]"
     )
     count: int | None = option(
         None,
@@ -98,7 +98,10 @@ class Selecting(Options):
                 raise UsageError(
                     f"{flag(name)}: {given[name]} would split a block of {self.block_size}; raise it"
                 )
-        return replace(self, method=choose_method(SELECTORS, self.method, given))
+        method = choose_method(SELECTORS, self.method, given)
+        return replace(
+            self, method=method, polish=self.polish is not False and "polish" in SELECTORS[method].takes
+        )
 
     def resolved(self, candidates: int, width: int, room: int) -> Self:
         """With the sizes filled in, for a ground set of which the quotas let one signal use `room` atoms."""

@@ -16,6 +16,7 @@ from sparsecli.core.parallel import Span, map_blocks
 from sparsecli.core.selection.gains import Gains
 from sparsecli.core.selection.ground import Ground
 from sparsecli.core.selection.replacement import Exact
+from sparsecli.core.selection.reservoir import Reservoir
 from sparsecli.core.selection.sample import Sample, completed
 from sparsecli.core.selection.selector import NEGLIGIBLE
 from sparsecli.core.signals import Signals
@@ -23,7 +24,7 @@ from sparsecli.settings.selection import DEFAULT_ROUNDS, Selecting
 
 READ_VALUES = 1 << 20
 MOST_ROUNDS_A_STEP = 64
-DRAWS = 2  # an occasion for random numbers
+DRAWS, KEEPING = 2, 3  # occasions for random numbers
 COLDEST = 1e-300  # until an expert has a gap, it follows the leader
 
 
@@ -37,6 +38,7 @@ class Online(Iteration):
     ) -> None:
         self.signals, self.ground, self.selecting = signals, ground, selecting
         self.rule, self.seed, self._experts = rule, seed, kernel("experts", np.float64)
+        self.reservoir = Reservoir(signals.width, selecting.block_size, signals.dtype)
         fitting, members = max(1, READ_VALUES // signals.width), selecting.block_size
         batch = min(-(-signals.count // DEFAULT_ROUNDS), fitting)
         self.batch = min(selecting.batch_size or batch + -batch % members, signals.count)
@@ -48,7 +50,7 @@ class Online(Iteration):
         state = {name: np.zeros(rounds) for name in ("energies", "errors")}
         totals = np.zeros((experts, self.ground.padded_count))
         totals[:, len(self.ground) :] = -np.inf
-        return {**state, "totals": totals, "gaps": np.zeros(experts)}
+        return {**state, **self.reservoir.start(), "totals": totals, "gaps": np.zeros(experts)}
 
     def step(self, state: State, number: int) -> float:
         first = number * self.stretch
@@ -57,16 +59,21 @@ class Online(Iteration):
         for start in range(0, len(values), self.batch):
             sample = Sample(values[start : start + self.batch], self.selecting.block_size)
             self._play(state, sample, (first + start) // self.batch)
+        if self.selecting.polish:
+            self.reservoir.offer(state, values, random_for(self.seed, KEEPING, number))
         return float(state["errors"].sum())
 
     def settled(self, state: State, history: list[float]) -> bool:
         return False
 
-    def leaders(self, state: State) -> Array:
-        """Each expert's best atom that is still to be had, if it ever gained."""
+    def leaders(self, state: State, turns: int) -> Array:
+        """At each turn, each expert's best atom that is still to be had, if it ever gained."""
         totals, zeros = state["totals"], np.zeros(len(state["gaps"]))
-        totals = np.where(totals > NEGLIGIBLE * state["energies"].sum(), totals, -np.inf)
-        return self._draw(totals, zeros + COLDEST, zeros)
+        totals, picks = np.where(totals > NEGLIGIBLE * state["energies"].sum(), totals, -np.inf), []
+        for _ in range(turns):
+            picks.append(self._draw(totals, zeros + COLDEST, zeros))
+            totals[:, picks[-1]] = -np.inf
+        return np.concatenate(picks)
 
     def _draw(self, totals: Array, temperatures: Array, uniforms: Array) -> Array:
         near, yields = self.ground.neighbours, self.ground.yields

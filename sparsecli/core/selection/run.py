@@ -14,13 +14,17 @@ from sparsecli.core.selection.ground import Ground
 from sparsecli.core.selection.market import SharedBudget
 from sparsecli.core.selection.online import Online
 from sparsecli.core.selection.polish import Polish
+from sparsecli.core.selection.replacement import Exact
 from sparsecli.core.selection.sample import draw_pool, no_usable_signals, thinned
+from sparsecli.core.selection.selector import Selector
 from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError, UsageError
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.selection import SELECTORS, Selecting, total_budget
 from sparsecli.settings.signals import Preparing
+
+SHORTLIST = 3  # atoms from each expert
 
 
 @dataclass(frozen=True)
@@ -46,20 +50,15 @@ def select(signals: Signals, ground: Ground, selecting: Selecting, seed: int) ->
 
 
 def _offline(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -> Selected:
-    method, method_name = SELECTORS[str(selecting.method)].load(), str(selecting.method)
+    method = SELECTORS[str(selecting.method)].load()
     pool = draw_pool(signals, selecting, ground.atoms, seed)
     sample = thinned(pool, selecting, method.default_signals, seed)
     if selecting.average_sparsity:
         selector = SharedBudget(sample, ground, selecting, method.curvature)
     else:
         selector = method(sample, ground, selecting)
-    outcome = iterate(selector, selecting.atoms or 0)
-    chosen, history, exchanges = outcome.state["chosen"], outcome.history, 0
+    chosen, history, exchanges = _choose(selector)
     coding = _coding(signals, selecting, len(chosen))
-    if selecting.polish is not False and "polish" in SELECTORS[method_name].takes:
-        polished = iterate(Polish(selector, outcome.state), len(chosen) + 1)
-        chosen, history = polished.state["chosen"], history + polished.history
-        exchanges = len(polished.history) - polished.settled
     block = Block(pool)
     coder = make_coder(ground.atoms[chosen], coding).fitted_to(Signals(ArraySource(pool), Preparing()))
     coded = code_block(coder, block)
@@ -81,7 +80,9 @@ def _online(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -
     if not energies.any():
         raise no_usable_signals(signals)
     sizes = np.diff(np.arange(0, signals.count, online.batch), append=signals.count)
-    chosen = online.leaders(state)
+    chosen = online.leaders(state, SHORTLIST if selecting.polish else 1)
+    if selecting.polish and chosen.size:
+        chosen = chosen[_choose(Exact(online.reservoir.sample(state), ground.subset(chosen), selecting))[0]]
     summary = {
         "signals": signals.count,
         "iterations": len(errors),
@@ -91,6 +92,17 @@ def _online(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -
     }
     arrays = {"history": errors / sizes / 2, "rewards": np.maximum(energies - errors, 0)}
     return Selected(chosen, _coding(signals, selecting, len(chosen)), arrays, summary)
+
+
+def _choose(selector: Selector) -> tuple[Array, list[float], int]:
+    """The atoms, the objective after each step, and how many atoms the polish exchanged."""
+    outcome = iterate(selector, selector.selecting.atoms or 0)
+    chosen = outcome.state["chosen"]
+    if not (selector.selecting.polish and chosen.size):
+        return chosen, outcome.history, 0
+    polished = iterate(Polish(selector, outcome.state), len(chosen) + 1)
+    exchanges = len(polished.history) - polished.settled
+    return polished.state["chosen"], outcome.history + polished.history, exchanges
 
 
 def _coding(signals: Signals, selecting: Selecting, count: int) -> Coding:

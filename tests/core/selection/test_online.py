@@ -46,10 +46,26 @@ def test_a_draw_closes_its_neighbours(yields, expected):
 def test_one_pass_finds_planted_atoms_and_the_reward_rises(planted, method, batch):
     signals, truth, _ = planted(count=300, width=48, atoms=10, sparsity=2)
     ground = np.concatenate([planted(width=48, atoms=60, seed=1)[1], truth])
+    unpolished = {"polish": False} if method == "replacement-greedy" else {}
     result = sparsecli.select_dict(
-        signals, ground_set=ground, atoms=10, sparsity=2, online=True, method=method, batch_size=batch
+        signals,
+        **unpolished,
+        ground_set=ground,
+        atoms=10,
+        sparsity=2,
+        online=True,
+        method=method,
+        batch_size=batch,
     )
     assert sorted(result.atom_names) == [f"row:{row}" for row in range(60, 70)]
     energies = np.add.reduceat(np.square(signals).sum(axis=1), np.arange(0, 300, batch))
     shares = result.rewards / energies
     assert shares[0] < 0.7 < 0.9 < shares[-20:].mean() <= 1 + 1e-9
+
+
+def test_the_polish_mends_what_one_round_left(planted):
+    signals, truth, _ = planted(count=300, atoms=10)
+    ground = np.concatenate([truth, planted(atoms=40, seed=1)[1]])
+    options = {"ground_set": ground, "atoms": 10, "sparsity": 3, "online": True, "batch_size": 300}
+    rough, polished = (sparsecli.select_dict(signals, polish=polish, **options) for polish in (False, True))
+    assert set(rough.atom_names) != set(polished.atom_names) == {f"row:{row}" for row in range(10)}
