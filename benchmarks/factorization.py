@@ -15,7 +15,7 @@ import sparsecli
 factorize = partial(sparsecli.factorize, threads=1)
 SAME = 1e-5  # errors this close count as equal: where both reach one optimum, only rounding differs
 
-# Suzuki, Imai, Zhang, Takigawa and Minato (2016): the first atom's ten largest terms, before and after adding 5.
+# Suzuki et al. (2016): the first atom's ten largest terms, before and after adding 5 to every count.
 # Its "inc" is left out: that is a stop word in these counts.
 PAPER = {
     (
@@ -112,8 +112,10 @@ def least_squares(cases):
         )
     table(
         "NMF against scikit-learn",
-        "One thread, float32, whole calls with the start and the final codes. Errors are relative, recomputed "
-        f"from the factors, and equal if within {SAME:g} of each other. The counts are drawn from a topic model.",
+        "One thread, float32, whole calls with the start and the final codes. "
+        "Errors are relative, recomputed "
+        f"from the factors, and equal if within {SAME:g} of each other. The "
+        "counts are drawn from a topic model.",
         [
             "Matrix",
             "scikit-learn (s)",
@@ -135,7 +137,8 @@ def divergence(cases):
         rows.append([f"{name}, rank {rank}", seconds, goal, sooner, f"{seconds / sooner:.1f}×", *default])
     table(
         "Kullback-Leibler loss against scikit-learn",
-        "As above, against its multiplicative solver with default settings. The divergence is that of a signal.",
+        "As above, against its multiplicative solver with default settings. The "
+        "divergence is that of a signal.",
         [
             "Matrix",
             "scikit-learn (s)",
@@ -172,7 +175,8 @@ def convex(cbcl):
     moved = max(abs(fit(signals + shift).codes - found.codes).max() for shift in shifts)
     table(
         "Shift-invariant NMF against archetypal analysis",
-        "CBCL at rank 20, one thread, float64, default settings. The shifts are 5, and a random vector up to ±100.",
+        "CBCL at rank 20, one thread, float64, default settings. The shifts are "
+        "5, and a random vector up to ±100.",
         [
             "SPAMS (s)",
             "Its error",
@@ -214,9 +218,12 @@ def reuters(data):
     )
     table(
         "The paper's Reuters tables",
-        f"70 documents and {len(terms):,} terms (the paper had 2,010, with the stop word inc), rank 2; Table 2 adds 5 to every count. The "
-        f"paper's shift-invariant atoms are a local optimum, of squared error {paper:,.0f}, where ten restarts "
-        f"find {best:,.0f}; a start from the two topics' means leads to it. For NMF, by multiplicative updates as "
+        f"70 documents and {len(terms):,} terms (the paper had 2,010, with the stop word "
+        "inc), rank 2; Table 2 adds 5 to every count. The "
+        "paper's shift-invariant atoms are a local optimum, of squared error "
+        f"{paper:,.0f}, where ten restarts "
+        f"find {best:,.0f}; a start from the two topics' means leads to it. For "
+        "NMF, by multiplicative updates as "
         "in the paper, the atom shown is the nearest to the paper's from ten random starts: after the shift "
         "NMF's atoms depend on the start.",
         ["Atom", "Weight at unit length (the paper's)", "Top terms shared", "Largest difference"],
@@ -258,7 +265,8 @@ def main():
     shifts = [1, 2, 5, 10, 20]
     table(
         "Drift of the atoms against the shift",
-        "The squared distance of the atoms from where the shift should put them, as in the paper's second figure.",
+        "The squared distance of the atoms from where the shift should put them, "
+        "as in the paper's second figure.",
         ["Model", *(f"Shift {shift}" for shift in shifts)],
         [[model, *gaps] for model, gaps in drift(shifts).items()],
     )
