@@ -63,6 +63,12 @@ def test_a_range_keeps_its_curve(run):
     assert read_result("f.h5").rank_curve.shape == (3, 2)
 
 
+def test_a_recording_is_cut_into_windows(run, samples):
+    options = ("--rank", 4, "--window", 32, "--stride", 32, "--method", "affine", "--iterations", 5, "--json")
+    summary = run("factorize", samples / "faults.wav", "-o", "f.h5", *options).json
+    assert (summary["signals"], summary["features"]) == (500, 32)
+
+
 def test_a_negative_value_is_placed_and_a_way_out_is_named(run, counts, tmp_path):
     scaled = counts.astype(float)
     scaled[31, 4] = -0.5

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sparsecli import decode, encode, factorize
+from sparsecli import UsageError, decode, encode, factorize
 from sparsecli.core.factorization import passes
 from sparsecli.core.iteration import Journal, journaled_in
 from sparsecli.core.parallel import Threads
@@ -118,7 +118,9 @@ def test_awkward_matrices_have_finite_factors(mixtures, model, dtype):
 @pytest.mark.usefixtures("small_blocks")
 def test_missing_entries_are_predicted(mixtures, model):
     if model == "whitened":
-        pytest.skip("refused")
+        with pytest.raises(UsageError, match="needs every entry"):
+            fitted(np.eye(5), model, missing="nan")
+        return
     signals = mixtures()[0]
     missing = np.random.default_rng(1).random(signals.shape) < 0.3
     missing[:40] = False  # a block with none

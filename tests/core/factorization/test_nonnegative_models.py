@@ -89,7 +89,7 @@ def test_no_vector_of_that_sparseness_is_better_aligned(values, wanted):
     assert found.min() >= 0
     assert sparseness(found) == pytest.approx(wanted, abs=1e-6)
     total = wanted + (1 - wanted) * np.sqrt(len(values))
-    on_simplex = optimize.minimize(  # the ball in place of the sphere makes it convex, and a bound
+    relaxed = optimize.minimize(  # the ball in place of the sphere makes it convex, and a bound
         lambda y: -values @ y,
         np.full(len(values), total / len(values)),
         bounds=[(0, None)] * len(values),
@@ -98,7 +98,7 @@ def test_no_vector_of_that_sparseness_is_better_aligned(values, wanted):
             {"type": "ineq", "fun": lambda y: 1 - y @ y},
         ],
     )
-    assert values @ found == pytest.approx(-on_simplex.fun, abs=1e-4)
+    assert values @ found == pytest.approx(-relaxed.fun, abs=1e-4)
 
 
 def test_a_sparse_matrix_is_never_made_dense():
