@@ -39,7 +39,7 @@ class Grid:
     def count(self) -> int:
         return prod(self.shape)
 
-    @property
+    @cached_property
     def has_gaps(self) -> bool:
         return any((np.diff(line) > size).any() for line, size in zip(self.lines, self.patch, strict=False))
 

@@ -114,9 +114,8 @@ class Inputs:
             return "images" if is_image(path) else "matrix"
         if self.cutting.window:
             return "recordings"
-        is_picture = self.reading.dataset is None and [entry.name for entry in list_matrices(path)] == [
-            "pixels"
-        ]
+        may_be_picture = self.reading.dataset is None and path.suffix.lower() in (".h5", ".hdf5")
+        is_picture = may_be_picture and [entry.name for entry in list_matrices(path)] == ["pixels"]
         return "images" if is_picture and (self.cutting.given() or is_result(path)) else "matrix"
 
     def _medium_in(self, folder: Path) -> str:

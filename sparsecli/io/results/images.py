@@ -1,8 +1,9 @@
 """The `/images` group: where each image's patches start, and all that is needed to write it back."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from sparsecli.core.arrays import Array, dense
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.result import Result
-from sparsecli.core.source import Source
+from sparsecli.core.source import ArraySource, Source
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.patch_source import PatchSource
 from sparsecli.imaging.patches import Grid
@@ -30,6 +31,7 @@ from sparsecli.io.matrices.failures import damaged, reading
 from sparsecli.io.outputs import check_output
 
 DECODING_WORK = 400  # multiplications' worth of time for each pixel of a patch
+LONGEST_RUN = 16  # images that are written as one block
 
 
 class FilePatches(PatchSource):
@@ -73,6 +75,14 @@ class StoredImage:
     first_row: int
     grids: list[Grid]
 
+    @property
+    def end_row(self) -> int:
+        return self.first_row + sum(grid.count for grid in self.grids)
+
+    def run(self, rows: int) -> tuple[int, ...]:
+        """The same for a few neighbours that lie within one block of so many rows."""
+        return self.first_row // rows, (self.end_row - 1) // rows, self.number // LONGEST_RUN
+
     def planes(self, patches: Source) -> Iterator[Plane]:
         first = self.first_row
         for number, (page, grid) in enumerate(zip(self.kind.pages, self.grids, strict=True)):
@@ -104,15 +114,10 @@ def write_images(result: Result, patches: Source, target: Path, is_folder: bool,
         if path != target:
             path.parent.mkdir(parents=True, exist_ok=True)
         check_output(path, [Path(result.name)])
-    return len(
-        list(
-            map_blocks(
-                partial(_write_image, patches),
-                [(image, path.absolute()) for image, path in zip(images, paths, strict=True)],
-                "Decoding",
-            )
-        )
-    )
+    items = zip(images, map(Path.absolute, paths), strict=True)
+    rows = spans(patches.count, DECODING_WORK * patches.width, patches.width)[0][1]
+    runs = [list(run) for _, run in groupby(items, lambda item: item[0].run(rows))]
+    return sum(map_blocks(partial(_write_run, patches), runs, "Decoding"))
 
 
 def add_pixels(file: Any, result: Result, patches: Source) -> None:
@@ -124,24 +129,33 @@ def add_pixels(file: Any, result: Result, patches: Source) -> None:
         write_pixels(file, image.kind, image.planes(patches))
 
 
-def _write_image(patches: Source, item: tuple[StoredImage, Path]) -> None:
-    image, path = item
-    write_image(path, image.kind, image.planes(patches))
+def _write_run(patches: Source, run: list[tuple[StoredImage, Path]]) -> int:
+    """Small images share one read."""
+    first = run[0][0].first_row if len(run) > 1 else 0
+    if len(run) > 1:
+        patches = ArraySource(patches.read(first, run[-1][0].end_row))
+    for image, path in run:
+        write_image(path, image.kind, replace(image, first_row=image.first_row - first).planes(patches))
+    return len(run)
 
 
 def _stored_images(result: Result, count: int) -> list[StoredImage]:
     images, first_row = [], 0
+    known: dict[str, tuple[ImageKind, list[Grid]]] = {}
     with reading(result.name):
         shape, stride = tuple(result.settings["patch_shape"]), result.settings["stride"]
         for number, (name, text) in enumerate(
             zip(result["images/names"], result["images/kinds"], strict=True)
         ):
-            kind = ImageKind.from_json(text)
-            grids = [Grid((page.height, page.width, page.channels), shape, stride) for page in kind.pages]
-            if any(np.less(grid.picture, shape).any() or grid.picture[2] % shape[2] for grid in grids):
-                raise ValueError(f"{name} is smaller than its patches")
+            if text not in known:  # a folder's images are mostly of one kind
+                kind = ImageKind.from_json(text)
+                grids = [Grid((page.height, page.width, page.channels), shape, stride) for page in kind.pages]
+                if any(np.less(grid.picture, shape).any() or grid.picture[2] % shape[2] for grid in grids):
+                    raise ValueError(f"{name} is smaller than its patches")
+                known[text] = kind, grids
+            kind, grids = known[text]
             images.append(StoredImage(result, number, name, kind, first_row, grids))
-            first_row += sum(grid.count for grid in grids)
+            first_row = images[-1].end_row
         if first_row != count:
             raise ValueError(f"its images have {first_row:,} patches and it holds {count:,}")
     return images
