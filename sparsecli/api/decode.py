@@ -4,10 +4,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sparsecli.api.arguments import SignalsLike, as_source, job
-from sparsecli.core.arrays import Array, dense
+from sparsecli.core.arrays import Array, dense, is_sparse
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
 from sparsecli.core.signals import Signals, restore
@@ -60,7 +59,7 @@ class Decoded(Source):
         if self._atoms is None:
             values = np.array(dense(rows))
         else:
-            is_thin = sparse.issparse(rows) and 16 * rows.size < np.prod(rows.shape)
+            is_thin = is_sparse(rows) and 16 * rows.size < np.prod(rows.shape)
             values = (rows if is_thin else dense(rows)) @ self._atoms
         means, scales = (None if column is None else dense(column.read(start, stop)) for column in self._undo)
         return restore(values, means, scales, self._log1p)

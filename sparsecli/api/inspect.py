@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from sparsecli.api.arguments import job
 from sparsecli.core.arrays import Array, dense, unit_rows
@@ -68,5 +68,5 @@ def _usage(codes: Source) -> Array:
 
 
 def _count_users(codes: Source, span: Span) -> Array:
-    block = sparse.csr_array(codes.read(*span))
+    block = scipy.sparse.csr_array(codes.read(*span))
     return np.bincount(block.indices[block.data != 0], minlength=codes.width)

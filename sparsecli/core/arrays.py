@@ -1,5 +1,6 @@
 """Array types, and the few helpers that treat dense and sparse matrices alike."""
 
+import sys
 from typing import Any, TypeAlias, Union
 
 import numpy as np
@@ -11,6 +12,11 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Union[Array, "scipy.sparse.csr_array"]
 
 RUN = 2048  # few enough terms for a sum in float32
+
+
+def is_sparse(value: object) -> bool:
+    """Unlike SciPy's own test, it loads nothing."""
+    return "scipy.sparse" in sys.modules and scipy.sparse.issparse(value)
 
 
 def dense(matrix: Matrix) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from sparsecli.core.arrays import Array, Matrix, rows_between, stack
+from sparsecli.core.arrays import Array, Matrix, is_sparse, rows_between, stack
 from sparsecli.errors import InputError
 
 READ_BYTES = 1 << 22
@@ -61,7 +61,7 @@ class ArraySource(Source):
 
     def __init__(self, values: Any, name: str = "signals") -> None:
         self.name = name
-        self.is_sparse = not isinstance(values, np.ndarray) and scipy.sparse.issparse(values)
+        self.is_sparse = is_sparse(values)
         values = scipy.sparse.csr_array(values) if self.is_sparse else np.atleast_2d(np.asarray(values))
         if self.is_sparse and not values.has_canonical_format:
             values = values.copy()

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.lib import format as npy_format
-from scipy import sparse
 
 from sparsecli.core.arrays import Array, Matrix, dense, stack
 from sparsecli.core.memory import require_memory
@@ -60,7 +60,9 @@ def export_matrix(source: Source, path: Path, name: str) -> None:
     def blocks(file: OutputFile) -> Iterator[Matrix]:
         nonzeros = 0
         for block in map_blocks(partial(_read, source, step), range(0, source.count, step), "Writing"):
-            block = sparse.csr_array(block) if stays_sparse else dense(block) if suffix != ".csv" else block
+            block = (
+                scipy.sparse.csr_array(block) if stays_sparse else dense(block) if suffix != ".csv" else block
+            )
             if stays_sparse and suffix == ".mat":
                 nonzeros += block.size
                 _check_mat_size(path, 12 * nonzeros + 4 * source.width, source)
@@ -83,7 +85,7 @@ def _check_mat_size(path: Path, size: int, source: Source) -> None:
 
 def _gathered(source: Source, blocks: Iterable[Matrix]) -> Matrix:
     empty = np.empty((0, source.width), source.dtype)
-    whole = stack(list(blocks) or [sparse.csr_array(empty) if source.is_sparse else empty])
+    whole = stack(list(blocks) or [scipy.sparse.csr_array(empty) if source.is_sparse else empty])
     return text_column(dense(whole).flat).reshape(whole.shape) if is_text(source.dtype) else whole
 
 
@@ -125,10 +127,10 @@ def _write_mtx(file: OutputFile, source: Source, blocks: Iterable[Matrix], name:
     sizes_end = file.tell() + file.write(b"%".ljust(MARKET_SIZE_BYTES + 2))
     first_row = nonzeros = 0
     for block in blocks:
-        entries = sparse.coo_array(block)
+        entries = scipy.sparse.coo_array(block)
         positions = (entries.row.astype(np.int64) + first_row, entries.col)
         shape = (source.count, source.width)
-        file.write(_market_body(sparse.coo_array((_widened(entries.data), positions), shape=shape)))
+        file.write(_market_body(scipy.sparse.coo_array((_widened(entries.data), positions), shape=shape)))
         first_row, nonzeros = first_row + block.shape[0], nonzeros + entries.nnz
     sizes = f"\n{source.count} {source.width} {nonzeros}\n".encode()
     file.seek(sizes_end - len(sizes))

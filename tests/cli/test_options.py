@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
+from PIL import Image
 
 from sparsecli.cli.main import COMMANDS, sparsecli
 
@@ -19,11 +20,21 @@ def signals(tmp_path):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).standard_normal((20, 16)))
 
 
+def words_and_modules(folder, *words):
+    """What a command prints in a process of its own, and then the modules that it loaded."""
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+    script += "import sparsecli.cli.main as m; m.main()"
+    return subprocess.check_output([sys.executable, "-c", script, *words], text=True, cwd=folder).split()
+
+
+@pytest.mark.parametrize("words", ["denoise --effort fast -o out.png", "patches -o out.h5"])
+def test_a_command_without_codes_loads_no_sparse_arrays(tmp_path, words):
+    Image.effect_noise((40, 40), 10).save(tmp_path / "in.png")
+    assert "scipy.sparse" not in words_and_modules(tmp_path, *words.split(), "in.png")
+
+
 def test_help_loads_no_numerical_library(tmp_path):
-    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import sparsecli.cli.main as m; m.main()"
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, "--help"], text=True, cwd=tmp_path
-    ).split()
+    printed = words_and_modules(tmp_path, "--help")
     assert set(COMMANDS) <= set(printed)
     assert not {"numpy", "scipy", "h5py", "PIL"} & set(printed)
 

@@ -24,7 +24,6 @@ FIRST_L1 = 0.15  # for signals of unit length; it is steered from there
 LASSO_SPARSITY = 2.2  # times the sparsity wanted
 LASSO_TOLERANCE = 5  # times that of the greedy phase, which refines the atoms anyway
 PATIENCE = 12  # iterations
-SPAN_COST = 4  # of a signal's part in a QR, in products with as many atoms as there are signals
 REVIVAL = 2  # an occasion for random numbers
 
 
@@ -84,7 +83,7 @@ def _gains_from_span(training: TrainingSet, learning: Learning, updater: Updater
     count, atoms = training.count, learning.atoms or 0
     each = ROUND_BATCHES * min(count, _batch_size(learning)) if updater.is_online else count
     products = min(learning.iterations, PATIENCE) * each * atoms
-    return training.is_wide and products > SPAN_COST * count**2
+    return training.is_wide and products > count**2
 
 
 def _batch_size(learning: Learning) -> int:

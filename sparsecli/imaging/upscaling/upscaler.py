@@ -9,7 +9,6 @@ from sparsecli.imaging.stack import Stack
 from sparsecli.imaging.upscaling.coupled import Coupled
 from sparsecli.imaging.upscaling.enlarging import Predictor, enlarge
 from sparsecli.imaging.upscaling.examples import distinct_examples
-from sparsecli.imaging.upscaling.training import train
 from sparsecli.settings.upscaling import DEFAULT_SCALE, UPSCALERS, Upscaling, coupled_learning
 
 OWN_LEARNING = coupled_learning({"count": 400_000, "iterations": 1})
@@ -29,6 +28,8 @@ class Upscaler:
         """An image that is too small or too flat to learn from is enlarged by back-projection alone."""
         predictor = self._given
         if predictor is None and distinct_examples(stack, self.scale) >= LEAST_EXAMPLES:
+            from sparsecli.imaging.upscaling.training import train  # it loads SciPy's sparse arrays
+
             trained = train([stack], self.scale, OWN_LEARNING, self.seed)
             predictor = self._predictor(trained.dictionary) if trained else None
         facts.update(scale=self.scale, method=self.method if predictor else "back-projection")

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.source import Source
@@ -23,13 +23,15 @@ def check_pointers(pointers: Array, stored: int, name: str) -> None:
         raise damaged(name, "the pointers of its sparse matrix are out of order")
 
 
-def checked_rows(values: Array, indices: Array, pointers: Array, width: int, name: str) -> sparse.csr_array:
+def checked_rows(
+    values: Array, indices: Array, pointers: Array, width: int, name: str
+) -> "scipy.sparse.csr_array":
     """A canonical matrix, from pointers that have been checked."""
     if len(indices) and (indices.min() < 0 or indices.max() >= width):
         raise damaged(name, "an index of its sparse matrix is out of range")
-    index_type = sparse.get_index_dtype(maxval=max(width, len(indices), len(pointers)))
+    index_type = scipy.sparse.get_index_dtype(maxval=max(width, len(indices), len(pointers)))
     values = values.astype(sparse_type(values.dtype, name), copy=False)
-    rows = sparse.csr_array(
+    rows = scipy.sparse.csr_array(
         (values, indices.astype(index_type), (pointers - pointers[0]).astype(index_type)),
         shape=(len(pointers) - 1, width),
     )
@@ -47,7 +49,7 @@ class CompressedSource(Source):
         self.count, self.width = pointers.length - 1, width
         self.dtype = sparse_type(values.dtype, name)
 
-    def read(self, start: int, stop: int) -> sparse.csr_array:
+    def read(self, start: int, stop: int) -> "scipy.sparse.csr_array":
         with reading(self.name):
             pointers = self.pointers.read(min(start, self.count), stop + 1)
             check_pointers(pointers, self.values.length, self.name)

@@ -6,7 +6,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from scipy import sparse
+import scipy
 
 from sparsecli.core.source import Source
 from sparsecli.io.hdf5 import open_hdf5, text_attribute
@@ -73,7 +73,7 @@ def _load(path: Path, entry: MatrixEntry) -> Any:
         layout = sparse_layout(group)
         assert layout is not None
         if layout.members == MATLAB_MEMBERS and "data" not in group and not group["jc"][-1]:
-            return sparse.csr_array(layout.shape, dtype=entry.dtype)  # MATLAB writes no empty arrays
+            return scipy.sparse.csr_array(layout.shape, dtype=entry.dtype)  # MATLAB writes no empty arrays
         source = _stream(group, layout, entry.within(path))
     rows = source.read(0, source.count)
     return rows if layout.by_rows else rows.T

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from sparsecli.core.arrays import Array, Matrix
+from sparsecli.core.arrays import Array, Matrix, is_sparse
 from sparsecli.core.memory import require_memory
 from sparsecli.core.source import Source
 from sparsecli.io.matrices.contents import MatrixEntry
@@ -40,7 +40,7 @@ class LoadedSource(Source):
         values, self.patch_shape = _load_signals(*self._recipe)
         self._values: Matrix | None = values
         self.count, self.width = values.shape
-        self.dtype, self.is_sparse = values.dtype, sparse.issparse(values)
+        self.dtype, self.is_sparse = values.dtype, is_sparse(values)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_values": None}
@@ -66,8 +66,8 @@ def _load_signals(
     if is_text(values.dtype):
         return text_column(values.ravel().tolist()), None
     dtype = real_type(values.dtype, name)
-    if sparse.issparse(values):
-        rows = sparse.csr_array(values.T if flip else values)
+    if is_sparse(values):
+        rows = scipy.sparse.csr_array(values.T if flip else values)
         rows.sum_duplicates()
         return rows, None
     signals = np.ascontiguousarray(signals_first(np.atleast_2d(values), flip), dtype)

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from sparsecli.core.arrays import Array, dense, stack
+from sparsecli.core.arrays import Array, dense, is_sparse, stack
 from sparsecli.core.observer import check_stop
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part
@@ -67,7 +67,7 @@ class Spool:
     def append(self, part: Part) -> None:
         arrays: dict[str, Array] = {}
         for path, values in part.columns.items():
-            if not self.parts and sparse.issparse(values):
+            if not self.parts and is_sparse(values):
                 self._widths[path] = values.shape[1]
             arrays |= self._members(path, values) if path in self._widths else {path: dense(values)}
         for name, values in arrays.items():
@@ -89,7 +89,7 @@ class Spool:
         return columns
 
     def _members(self, path: str, values: Any) -> dict[str, Array]:
-        rows = values if sparse.issparse(values) else sparse.csr_array(values)
+        rows = values if is_sparse(values) else scipy.sparse.csr_array(values)
         before = self._tapes[f"{path}/data"].rows if self.parts else 0
         pointers = rows.indptr[bool(self.parts) :].astype(np.int64) + before
         members = rows.data, rows.indices, pointers

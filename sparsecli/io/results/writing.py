@@ -7,8 +7,8 @@ from typing import Any
 
 import h5py
 import numpy as np
-from scipy import sparse
 
+from sparsecli.core.arrays import is_sparse
 from sparsecli.core.observer import check_stop
 from sparsecli.core.result import Result, Stream, to_json
 from sparsecli.core.unloaded import Unloaded
@@ -58,7 +58,7 @@ def _computed(result: Result | Stream, checkpoint: Checkpoint) -> Iterator[Resul
 
 
 def _write(group: h5py.Group, name: str, value: Any, output: OutputFile, dtype: Any = None) -> None:
-    if isinstance(value, SparseTapes) or sparse.issparse(value):
+    if isinstance(value, SparseTapes) or is_sparse(value):
         _write_sparse(group.create_group(name), value, output)
     elif isinstance(value, Tape):
         dataset, start = group.create_dataset(name, (value.rows, *value.row_shape), dtype or value.dtype), 0
