@@ -160,7 +160,7 @@ def scaling_of(job):
     limits = {
         "the leading process": whole - spread,
         "the network": moved / NETWORK,
-        "trips": len(sent) * TRIP_SECONDS + spread / BUNDLE_SECONDS * TASK_SECONDS,
+        "trips": len(sent[1:]) * TRIP_SECONDS + spread / BUNDLE_SECONDS * TASK_SECONDS,
     }
     return [1e3 * seconds, size / 1e3, f"{whole / sum(limits.values()):.0f}×", max(limits, key=limits.get)]
 

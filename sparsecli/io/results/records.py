@@ -47,7 +47,7 @@ class RecordFile:
         header = json.dumps([note, described]).encode()
         start = PREFIX.pack(len(header), self._header_checksum(header, self.end)) + header
         record = _record(note, described, self.end + len(start))
-        pieces = [start, *(_bytes_of(each).data for each in arrays.values())]
+        pieces: list[Any] = [start, *(_bytes_of(each).data for each in arrays.values())]
         end = self.end + os.pwritev(self.file.fileno(), pieces, self.end)
         while end < record.end:  # a short write; the next one says why
             end += os.pwrite(self.file.fileno(), b"".join(pieces)[end - self.end :], end)

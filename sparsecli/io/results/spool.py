@@ -153,9 +153,8 @@ class Spool:
     def _pieces(self, name: str) -> Iterator[Array]:
         tape, places = self._tapes[name], iter(self._places.get(name, ()))
         for rows, checksum, offset in zip(places, places, places, strict=True):
-            values = self._stored and self._stored.load(
-                Stored(tape.dtype, (rows, *tape.row_shape), checksum, offset)
-            )
+            assert self._stored is not None
+            values = self._stored.load(Stored(tape.dtype, (rows, *tape.row_shape), checksum, offset))
             if values is None:
                 raise SparsecliError(f"{self._checkpoint.output}: its saved blocks were damaged; run again")
             yield values
