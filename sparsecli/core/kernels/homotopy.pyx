@@ -66,7 +66,7 @@ cdef class Path:
             self.block.emit(self.span.support, self.fit, 0, self.block.energy, SOLVED)
             return
         if slack > 0:
-            l1 = root(slack / self.speed) * (1 - 64 * self.resolution)  # rounding must not break the bound
+            l1 = root(slack / self.speed) * (1 - max(64 * self.resolution, 1e-9))  # safely within it
         # A code that is optimal near the end of the last stretch and keeps its signs stays optimal.
         self.finish(l1, max(l1, self.knot / 1024), tolerance, bound * (1 + 1e-9) + exact)
 
