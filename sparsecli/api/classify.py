@@ -110,7 +110,11 @@ def _numbers_of(truth: Array, classes: Array) -> ArraySource:
 
     known = {text(label): number for number, label in enumerate(classes.tolist())}
     distinct, inverse = np.unique(truth, return_inverse=True)
-    return ArraySource(np.array([known.get(text(label), -1) for label in distinct.tolist()])[inverse, None])
+    numbers = np.array([known.get(text(label), -1) for label in distinct.tolist()])
+    if numbers.max() < 0:
+        theirs, ours = text(distinct.tolist()[0]), next(iter(known))
+        warn(f"no true label, such as {theirs!r}, is a class, such as {ours!r}; spell them alike")
+    return ArraySource(numbers[inverse, None])
 
 
 def _read_examples(examples: Signals, dtype: np.dtype[Any], is_solved: bool) -> Array:

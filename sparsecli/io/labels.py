@@ -13,13 +13,11 @@ from sparsecli.core.arrays import Array, dense
 from sparsecli.core.source import Source
 from sparsecli.errors import InputError
 from sparsecli.io.inputs import Inputs
+from sparsecli.io.label_tables import TEXT_SUFFIXES, USUAL_NAMES, read_label_table
 from sparsecli.io.matrices import list_matrices, open_matrix
-from sparsecli.io.matrices.failures import reading
 from sparsecli.io.matrices.text import as_text, is_text
 
-USUAL_NAMES = ("labels", "label", "y", "Y", "gnd", "target", "classes")
 NOT_LABELS = re.compile(r"(signal|feature)_names|.*/(_?index|barcodes|categories)")
-TEXT_SUFFIXES = (".txt", ".csv", ".tsv")
 WRITTEN_AT_ONCE = 1 << 18
 
 
@@ -33,10 +31,14 @@ def named_labels(name: str, inputs: Inputs, source: Source) -> Array:
     files = label_files(name)
     if not files and inputs.medium in ("images", "sound"):
         raise InputError(f"{name}: no such file; give a text file with a label on each line")
-    parts = [_read(files[0], None)] if files else [_read(path, name) for path in inputs.paths]
+    counts = _counts_by_file(source)
+    if files and files[0].suffix.lower() in TEXT_SUFFIXES:
+        parts = [read_label_table(files[0], [source.count, *([] if counts is None else [len(counts)])])]
+    else:
+        parts = [_read(files[0], None)] if files else [_read(path, name) for path in inputs.paths]
     if len({is_text(part.dtype) for part in parts}) > 1:
         parts = [part.astype(str) for part in parts]
-    labels, counts = np.concatenate(parts), _counts_by_file(source)
+    labels = np.concatenate(parts)
     return np.repeat(labels, counts) if counts is not None and len(labels) == len(counts) else labels
 
 
@@ -57,8 +59,7 @@ def labels_name(path: Path, count: int) -> str:
 
 
 def holds_labels(paths: Sequence[Path], name: str) -> bool:
-    wanted = {name.strip("/"), f"{name.strip('/')}/codes"}
-    return all(wanted & {entry.name for entry in list_matrices(path)} for path in paths)
+    return all(_full_name(name, {entry.name for entry in list_matrices(path)}) for path in paths)
 
 
 def folder_labels(inputs: Inputs, source: Source) -> Array | Path:
@@ -88,12 +89,15 @@ def _counts_by_file(source: Any) -> Any:
     return np.diff(source.image_starts if source.medium == "images" else source.first_rows)
 
 
+def _full_name(name: str, held: set[str]) -> str | None:
+    """A column of an h5ad is known to its users without the `obs/`."""
+    names = (name.strip("/"), f"obs/{name.strip('/')}")
+    return next((each for each in names if {each, f"{each}/codes"} & held), None)
+
+
 def _read(path: Path, name: str | None) -> Array:
-    if name is None and path.suffix.lower() in TEXT_SUFFIXES:
-        with reading(path):
-            return np.array(path.read_text("utf-8-sig").rstrip("\n").split("\n"), object)
     held = {entry.name for entry in list_matrices(path)}
-    name = labels_name(path, 0) if name is None else name.strip("/")
+    name = labels_name(path, 0) if name is None else _full_name(name, held) or name
     group, _, column = name.rpartition("/")
     for numbers, names in (  # a categorical column, as each generation of anndata stores it
         (f"{name}/codes", f"{name}/categories"),
