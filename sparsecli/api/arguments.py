@@ -56,7 +56,14 @@ def as_signals(
     """
     dictionary = atoms if isinstance(atoms, Result) else None
     source = windowed(as_source(signals), options, dictionary, sampled)
+    if dictionary is not None and options.get("center") is None and _fits_levels(dictionary):
+        options = {**options, "center": bool(dictionary.settings.get("center"))}
     return Signals(source, Preparing.pick(options), None if dictionary is None else dictionary.settings)
+
+
+def _fits_levels(dictionary: Result) -> bool:
+    """Such atoms model brightness too, even if they came from a matrix, so images keep their means."""
+    return dictionary.kind == "factors" or bool(dictionary.settings.get("nonnegative_atoms"))
 
 
 def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = None) -> Result:
@@ -65,7 +72,8 @@ def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = N
         shape = basis_shape(signals.width, signals.patch_shape, patch_size)
         values, names = built_in_atoms(atoms, shape)
         settings = {"bases": atoms, "patch_shape": list(shape)}
-        return Result("dictionary", settings, {"atoms": values.astype(signals.dtype), "atom_names": names})
+        arrays = {"atoms": values.astype(signals.dtype), "atom_names": names}
+        return Result("dictionary", settings, arrays, name=atoms)
     if not isinstance(atoms, Result):
         atoms = Result("dictionary", {}, {"atoms": atoms}, name="atoms")
     refuse_coupled(atoms.kind, atoms.name)

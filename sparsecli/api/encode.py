@@ -8,16 +8,18 @@ import numpy as np
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
 from sparsecli.api.encode_split import as_unloaded, in_one_block, split_advice
 from sparsecli.core.coding.coder import Coder, Status, make_coder
-from sparsecli.core.coding.penalty import NEARLY_ALL, penalty_advice
+from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
 from sparsecli.core.iteration import random_for
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, Totals, labels_of, relative_error, settings_of
 from sparsecli.core.signals import Signals
 from sparsecli.errors import InputError, UsageError, warn
 from sparsecli.settings.coding import Coding
+from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Patching, Preparing
 
 ADVICE_SIGNALS = 1000
+FITTING_ONLY = ("whiten", "code_sparseness")  # options of factorize that shape its codes
 
 
 def encode(
@@ -34,8 +36,7 @@ def encode(
 
 def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) -> Stream:
     prepared = as_signals(signals, options, atoms)
-    asked, patch_size = Coding.pick(options), Patching.pick(options).patch_size
-    coding = choose_coding(asked, atoms) if isinstance(atoms, Result) else asked
+    coding, patch_size = choose_coding(options, atoms), Patching.pick(options).patch_size
     dictionary = (as_unloaded if coding.is_split else as_dictionary)(atoms, prepared, patch_size)
     coder = make_coder(dictionary.arrays["atoms"], coding).fitted_to(prepared)
     shapes = {
@@ -52,10 +53,14 @@ def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) ->
     return in_one_block(stream, prepared) if coding.is_split else stream
 
 
-def choose_coding(asked: Coding, dictionary: Result) -> Coding:
-    """Any coding option replaces the whole of the stored coder."""
-    if asked.given():
+def choose_coding(options: dict[str, Any], dictionary: AtomsLike) -> Coding:
+    """Any coding option, even one that is switched off, replaces the whole of the stored coder."""
+    asked = Coding.pick(options)
+    if not isinstance(dictionary, Result) or any(options.get(name) is not None for name in vars(asked)):
         return asked
+    for name in FITTING_ONLY:
+        if dictionary.settings.get(name):
+            warn(f"{dictionary.name}: was fitted with {flag(name)}, which encode lacks; these codes differ")
     try:
         return Coding.pick(dictionary.settings.get("coder", {}))
     except UsageError as error:
@@ -114,7 +119,7 @@ def _warn_of_trouble(signals: Signals, coder: Coder, totals: Totals) -> None:
     if totals["missed_bound"]:
         warn(f"{totals['missed_bound']:,} of {count:,} signals missed --max-error; /status marks them")
     empty = totals["empty"] - blank - totals["unconverged"]
-    if coder.coding.l1 and count > blank and empty >= NEARLY_ALL * (count - blank):
+    if can_empty(coder.coding) and count > blank and empty >= NEARLY_ALL * (count - blank):
         sample = signals.block_at(signals.sample_rows(ADVICE_SIGNALS, random_for(0)))
         if coder.coding.is_split:
             warn(split_advice(sample.values, coder))

@@ -5,7 +5,7 @@ from typing import Any
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
 from sparsecli.api.learn_coupled import learn_coupled
 from sparsecli.core.coding.coder import Status, code_block, make_coder
-from sparsecli.core.coding.penalty import NEARLY_ALL, penalty_advice
+from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
 from sparsecli.core.detection.training import detector_arrays
 from sparsecli.core.iteration import random_for
 from sparsecli.core.learning.loop import Learned, learn
@@ -67,7 +67,7 @@ def _summary(learned: Learned) -> dict[str, Any]:
     """Of the held-out signals."""
     coder, held_out = make_coder(learned.atoms, learned.coding), learned.held_out
     coded = code_block(coder, held_out)
-    if learned.coding.l1 and (coded.codes.count_nonzero(axis=1) == 0).mean() >= NEARLY_ALL:
+    if can_empty(learned.coding) and (coded.codes.count_nonzero(axis=1) == 0).mean() >= NEARLY_ALL:
         warn(penalty_advice(held_out.values, learned.atoms, learned.coding))
     return {
         "features": learned.atoms.shape[1],

@@ -13,6 +13,7 @@ from sparsecli.core.bases import built_in_atoms, picture_shape
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
 from sparsecli.core.source import ArraySource
+from sparsecli.core.windows import refuse_windows
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Array, Plane, page_axes, split_samples
 from sparsecli.imaging.stack import Stack
@@ -68,6 +69,7 @@ def patch_atoms(dictionary: "AtomsLike") -> Array:
     if not isinstance(dictionary, Result):
         dictionary = Result("dictionary", {}, {"atoms": dictionary}, name="dictionary")
     refuse_coupled(dictionary.kind, dictionary.name)
+    refuse_windows(dictionary)
     atoms = Signals(ArraySource(dictionary.atoms, dictionary.name), Preparing(dtype="float64"))
     shape = picture_shape(atoms.width, dictionary.patch_shape or atoms.patch_shape, atoms.name)
     return unit_rows(dense(atoms.read(0, atoms.count))).reshape(-1, *shape)

@@ -16,7 +16,11 @@ from sparsecli.io.outputs import check_output
 from sparsecli.io.results.writing import write_result
 from sparsecli.settings.running import Running
 
-OTHER_SUFFIXES = (*WRITERS, ".png", ".tif", ".tiff", ".jpg", ".jpeg", ".wav")
+OTHER_SUFFIXES = (
+    *WRITERS,
+    *(".h5ad", ".npz", ".tsv", ".txt", ".xlsx", ".json", ".toml", ".gz", ".pkl", ".rds"),
+    *(".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".wav"),
+)
 WITHOUT_EFFECT = ("output", "threads", "scheduler", "checkpoint_every", "as_json", "quiet", "verbose")
 
 

@@ -5,7 +5,7 @@ import click
 
 from sparsecli.cli.command import command, output_option, result_argument
 
-USUAL = ("labels", "scores", "codes", "atoms", "signals")
+USUAL = ("labels", "scores", "codes", "atoms", "signals", "pixels")
 
 
 @command(example="sparsecli export codes.h5 --what codes -o codes.mtx\nsparsecli export dict.h5 -o atoms.csv")

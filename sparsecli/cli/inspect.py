@@ -20,7 +20,7 @@ LISTED_ATOMS = 12
     help="What to draw. [default: the error by rank if several were tried, else the atoms]",
 )
 def inspect(file: Path, plot: Path | None, what: str | None, **options: Any) -> dict[str, Any]:
-    """Describe a result, and draw its atoms.
+    """Describe a result, and draw its atoms or a sample of its patches.
 
     For atoms it gives the mutual coherence and what follows from it, and for codes how often each atom is
     used. Any other matrix file is taken for a dictionary.

@@ -187,6 +187,11 @@ def holds_recording(source: Source, window: int | None, dictionary: Result | Non
     return bool(dictionary.settings.get("window")) and source.width != dictionary.atoms.shape[1]
 
 
+def refuse_windows(dictionary: Result) -> None:
+    if dictionary.settings.get("window"):
+        raise InputError(f"{dictionary.name}: is for recordings; give a dictionary learned on images")
+
+
 def window_for(recording: Source, window: int | None, dictionary: Result | None) -> int:
     """The length that is asked for, or else that of the atoms."""
     if dictionary is None:

@@ -1,6 +1,5 @@
 """From the paths on a command line to one source of signals, and from `-d` to a dictionary."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +20,7 @@ from sparsecli.settings.signals import Cutting, Preparing, Reading
 from sparsecli.settings.upscaling import refuse_coupled
 
 MATRIX_SUFFIXES = (".h5", ".hdf5", ".h5ad", ".npy", ".mat", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx")
+NO_SIGNALS = ("labels", "scores")  # kinds of result
 OPTIONS_OF = {
     "matrix": ("dataset", "signals_in", "feature_names"),
     "images": ("patch_size", "stride", "per_channel", "max_pixels"),
@@ -69,8 +69,12 @@ class Inputs:
             shapes_bases = name == "patch_size" and isinstance(atoms, str) and medium == "matrix"
             if name not in OPTIONS_OF[medium] and not shapes_bases:
                 raise UsageError(f"{flag(name)}: does not apply to {self.paths[0]}; drop it")
-        if medium == "recordings" and not (self.cutting.window or (dictionary and dictionary.settings.get("window"))):
-            raise UsageError(f"{self.paths[0]}: holds matrix files; name each, or cut them as recordings with --window")
+        if medium == "recordings" and not (
+            self.cutting.window or (dictionary and dictionary.settings.get("window"))
+        ):
+            raise UsageError(
+                f"{self.paths[0]}: holds matrix files; name each, or cut them as recordings with --window"
+            )
         if medium in ("recordings", "sound"):
             return open_windows(find_recordings(self.paths), self.cutting, self.reading, dictionary, sampled)
         if matrices is not None:
@@ -84,6 +88,9 @@ class Inputs:
 
     def _open_matrices(self) -> Source:
         reading = self.reading
+        for path in self.paths if reading.dataset is None else ():
+            if is_result(path) and (kind := read_result(path).kind) in NO_SIGNALS:
+                raise InputError(f"{path}: holds {kind}, not signals; check the input, or give --dataset")
         signals_in = cast(Literal["rows", "columns"], reading.signals_in)
         parts = [
             open_matrix(path, reading.dataset, signals_in, "signals", reading.feature_names)
@@ -130,8 +137,10 @@ class Inputs:
 
 
 def open_dictionary(name: str) -> Result | str:
-    """A name that is no file is left to be built-in bases."""
-    return name if re.fullmatch(r"[\w+]+", name) and not Path(name).is_file() else open_atoms(Path(name))
+    """A name that is no file, and does not look like one, is left to be built-in bases."""
+    path = Path(name)
+    is_file = path.is_file() or path.name != name or path.suffix[1:2].isalpha() or is_matrix_folder(path)
+    return open_atoms(path) if is_file else name
 
 
 def open_atoms(path: Path) -> Result:
@@ -140,7 +149,7 @@ def open_atoms(path: Path) -> Result:
     if stored is not None and "atoms" in stored:
         refuse_coupled(stored.kind, stored.name)
         return stored
-    source = Signals(open_matrix(path, prefer="atoms"), Preparing())
+    source = Signals(open_atom_rows(path), Preparing())
     require_memory(8.0 * source.count * source.width, source.name, "give a smaller dictionary")
     arrays = {"atoms": dense(source.read(0, source.count)), "feature_names": source.feature_names}
     settings = {"patch_shape": source.patch_shape} if source.patch_shape else {}
@@ -150,6 +159,17 @@ def open_atoms(path: Path) -> Result:
         {key: value for key, value in arrays.items() if value is not None},
         name=str(path),
     )
+
+
+def open_atom_rows(path: Path) -> Source:
+    """Of a result its atoms or else its signals, and never a by-product that happens to be a matrix."""
+    if not is_result(path):
+        return open_matrix(path, prefer="atoms")
+    stored = read_result(path)
+    for name in ("atoms", "signals"):
+        if name in stored:
+            return open_matrix(path, name)
+    raise InputError(f"{path}: holds {stored.kind}, not atoms; give a dictionary, such as learn-dict writes")
 
 
 def dictionary_files(*dictionaries: Result | str | None) -> list[Path]:

@@ -10,6 +10,8 @@ from sparsecli.io.matrices.formats import is_hdf5
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse a place that cannot be written, and a file that must not be replaced."""
+    if path == Path("-"):
+        raise UsageError("-: results are not written to standard output; name a file")
     folder = Path(os.path.realpath(path)).parent
     if not folder.is_dir():
         raise InputError(f"{path}: its folder does not exist; create it first")

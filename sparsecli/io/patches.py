@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sparsecli.core.bases import picture_shape
 from sparsecli.core.result import Result
+from sparsecli.core.windows import refuse_windows
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.patch_source import choose_patch_shape
 from sparsecli.io.images import FoundImage, ImageFile, open_image
@@ -38,6 +39,7 @@ def open_patches(
 
 
 def atom_shape(dictionary: Result, patching: Patching) -> tuple[int, ...]:
+    refuse_windows(dictionary)
     shape = picture_shape(dictionary.atoms.shape[1], dictionary.patch_shape, dictionary.name)
     if patching.patch_size is not None and shape[:2] != (patching.patch_size,) * 2:
         raise UsageError(f"--patch-size: {dictionary.name} is for patches of {shape[1]}x{shape[0]}; drop it")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, dense
 from sparsecli.core.result import Result
 from sparsecli.errors import UsageError, missing_extra
 from sparsecli.imaging.mosaic import mosaic
@@ -15,11 +15,15 @@ from sparsecli.io.atomic import atomic_output
 from sparsecli.io.images import kind_of, write_image
 
 CURVE_FORMATS = ("png", "jpg", "jpeg", "tif", "tiff", "webp")
-MOST_WAVEFORMS = 256
+MOST_WAVEFORMS = MOST_SIGNALS = 256
 
 
 def draw(result: Result, what: str | None, path: Path) -> None:
     what = what or ("ranks" if "rank_curve" in result else "atoms")
+    if what == "atoms" and "signals" in result:
+        signals = result.column("signals")
+        rows = dense(signals.take(np.unique(np.linspace(0, signals.count - 1, MOST_SIGNALS, dtype=int))))
+        result = Result(result.kind, result.settings, {**result.arrays, "atoms": np.nan_to_num(rows)})
     if what == "atoms" and (shape := _picture_shape(result)):
         plane = Plane(mosaic(result.atoms, shape))
         write_image(path, kind_of(plane), [plane])

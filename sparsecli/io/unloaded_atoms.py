@@ -8,12 +8,13 @@ from sparsecli.core.result import Result
 from sparsecli.core.source import Source
 from sparsecli.core.unloaded import Unloaded
 from sparsecli.errors import UsageError
+from sparsecli.io.inputs import open_atom_rows
 from sparsecli.io.matrices import open_matrix
 from sparsecli.io.results.reading import is_result, read_result
 
 
 def open_unloaded(path: Path) -> Result:
-    rows = open_matrix(path, prefer="atoms")
+    rows = open_atom_rows(path)
     atoms = Unloaded.of(rows, partial(_open_columns, path, rows.width))
     if is_result(path) and "atoms" in (stored := read_result(path)):
         return replace(stored, arrays={**stored.arrays, "atoms": atoms})

@@ -126,15 +126,16 @@ class Coding(CodeModel):
         most=1,
     )
 
-    def with_method(self) -> Self:
-        """Name the method, refusing options that it would ignore."""
-        method = choose_method(CODERS, self.method, self.given())
+    def with_method(self, option: str = "--method") -> Self:
+        """Name the method, refusing options that it would ignore. Messages call it by `option`."""
+        method = choose_method(CODERS, self.method, self.given(), option)
         if (self.groups is None) != (self.group_l1 is None):
             raise UsageError("--groups and --group-l1: each needs the other; give both")
         if self.group_l1 and self.fused:
             raise UsageError("--group-l1 and --fused: no method takes these together; drop one")
         if "fused" in CODERS[method].takes and not self.penalties():
-            raise UsageError(f"--method {method}: needs --l1, --group-l1 or --fused")
+            others = ", --group-l1 or --fused" if option == "--method" else ""
+            raise UsageError(f"{option} {method}: needs a penalty; give --l1{others}")
         if method == "lars" and self.error_l1 and self.l2:
             if self.method:
                 raise UsageError("--method lars: does not take --l2 with --error-l1; use --method cd")

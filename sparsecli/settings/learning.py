@@ -60,7 +60,7 @@ class Learning(CodeModel):
     def with_method(self, has_base: bool = False) -> Self:
         """Name the learner and its coder, refusing options that they would ignore."""
         method = choose_method(LEARNERS, self.method, [*self.given(), *["base"] * has_base])
-        return replace(self, method=method, coder=self.coding().with_method().method)
+        return replace(self, method=method, coder=self.coding().with_method("--coder").method)
 
     def coding(self) -> Coding:
         return Coding(**CodeModel.pick(vars(self)).given(), method=self.coder)

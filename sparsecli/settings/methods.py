@@ -20,7 +20,9 @@ class Method:
         return getattr(import_module(f"sparsecli.{module}"), name)
 
 
-def choose_method(table: Mapping[str, Method], named: str | None, given: Collection[str]) -> str:
+def choose_method(
+    table: Mapping[str, Method], named: str | None, given: Collection[str], option: str = "--method"
+) -> str:
     """The named method, or else the first in the table that takes all the given options.
 
     Options that no method of the table lists are common to all of them.
@@ -32,9 +34,10 @@ def choose_method(table: Mapping[str, Method], named: str | None, given: Collect
     chosen = named or suitable[0]
     if chosen not in suitable:
         ignored = " or ".join(flag(name) for name in specific if name not in table[chosen].takes)
-        remedy = f"use --method {' or '.join(suitable)}" if suitable else "drop it"
-        raise UsageError(f"--method {chosen}: does not take {ignored}; {remedy}")
+        remedy = f"use {option} {' or '.join(suitable)}" if suitable else "drop it"
+        raise UsageError(f"{option} {chosen}: does not take {ignored}; {remedy}")
     for name in table[chosen].needs:
         if name not in given:
-            raise UsageError(f"--method {chosen}: needs {flag(name)}")
+            subject = f"{option} {chosen}" if named else " and ".join(map(flag, specific))
+            raise UsageError(f"{subject}: needs {flag(name)}; give that too")
     return chosen

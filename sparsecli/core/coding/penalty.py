@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, dense, sum_of_squares
+from sparsecli.core.arrays import Array, Matrix, dense, row_norms, sum_of_squares
 from sparsecli.settings.coding import LEAST_NORM, Coding
 from sparsecli.settings.options import flag
 
@@ -31,8 +31,18 @@ def penalty_value(coding: Coding, codes: sparse.csr_array, errors: sparse.csr_ar
     return value
 
 
+def can_empty(coding: Coding) -> bool:
+    """Whether an option in the signals' own units can leave codes empty by being too large."""
+    return bool(coding.penalties() or coding.max_error)
+
+
 def penalty_advice(signals: Matrix, atoms: Array, coding: Coding) -> str:
-    """For penalties that leave nearly every code empty."""
+    """For penalties, or an error bound, that leave nearly every code empty."""
+    if coding.max_error:
+        lengths = row_norms(signals)
+        usual = np.median(lengths[lengths > 0]) if lengths.any() else 0
+        remedy = f"after preprocessing a signal is about {usual:.2g} long: try --max-error {usual / 5:.2g}"
+        return f"--max-error {coding.max_error:g} leaves nearly every code empty; {remedy}"
     if coding.error_l1:
         signals = np.clip(dense(signals), -coding.error_l1, coding.error_l1)
     correlations = signals @ atoms.T

@@ -62,7 +62,12 @@ class Contents:
         best = max(map(_standing, self.entries))
         rivals = [entry for entry in self.entries if _standing(entry) == best]
         if len(rivals) > 1:
-            raise InputError(f"{self.path}: holds several matrices: {_listed(rivals)}; --dataset picks one")
+            remedy = (
+                "name the dictionary 'atoms', or save it alone"
+                if prefer == "atoms"
+                else "--dataset picks one"
+            )
+            raise InputError(f"{self.path}: holds several matrices: {_listed(rivals)}; {remedy}")
         return rivals[0]
 
 

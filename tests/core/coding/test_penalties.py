@@ -72,7 +72,7 @@ def test_fused_lasso_agrees_with_its_dual(tier, planted, method, nonnegative, l1
         ({"method": "admm", "l1": 1, "continuation": True}, "use --method fista or ista or sparsa$"),
         ({"method": "dalm", "max_error": 1}, "basis-pursuit"),
         ({"method": "lars", "l1": 1, "l2": 1, "error_l1": 1}, "use --method cd"),
-        ({"method": "fista"}, "needs --l1, --group-l1 or --fused"),
+        ({"method": "fista"}, "give --l1, --group-l1 or --fused"),
         ({"groups": 2, "l1": 1}, "each needs the other"),
         ({"groups": 2, "group_l1": 1, "fused": 1}, "no method takes these together"),
         ({"groups": 4, "group_l1": 1}, "cover 4 atoms but there are 6"),
