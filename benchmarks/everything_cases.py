@@ -30,6 +30,7 @@ from sparsecli.settings.selection import SELECTORS
 from sparsecli.settings.upscaling import COUPLED_L1, UPSCALERS
 
 TINY, USUAL, LARGE = 0.02, 1, 10
+PEER_VALUES = 1 << 24
 WIDTH, ATOMS, SPARSITY, L1, RANK, NOISE = 50, 180, 6, 0.1, 12, 20
 
 
@@ -99,7 +100,7 @@ def products(signals, atoms):
 
 def spams_pass(signals, atoms, option="sparsity", value=SPARSITY, most=20_000):
     """Of coding all signals; beyond `most`, scaled up from that many."""
-    taken, (count, width) = dense(signals[:most]), atoms.shape
+    taken, (count, width) = dense(signals[: min(most, PEER_VALUES // signals.shape[1])]), atoms.shape
     value = min(value, width, count)
     return spams_codes(taken, atoms.astype(taken.dtype), option, value, 2)[0] * signals.shape[0] / len(taken)
 
@@ -156,7 +157,7 @@ def encode(method, size):
         "kl": ("scikit-learn", sklearn_kl),
     }
     name, peer = peers.get(method, ("spams.lasso", spams_exact))
-    signals, atoms = mixtures(int(2000 * size)) if method in peers else planted(max(1, int(30 * size)))
+    signals, atoms = mixtures(int(2000 * size)) if method in peers else planted(max(1, int(10 * size)))
     return Job(
         "encode",
         signals,
@@ -194,7 +195,9 @@ def selecting(signals, ground, **options):
 
 def select_dict(method, size):
     signals, ground = planted(int(1500 * size))
-    return selecting(signals, ground, method=method, atoms=20, sparsity=SPARSITY)
+    return selecting(
+        signals, ground, method=method, atoms=8 if method == "omp-evaluation" else 20, sparsity=SPARSITY
+    )
 
 
 def factorizing(signals, **options):
@@ -225,7 +228,7 @@ def denoising(image, **options):
 
 
 def denoise(method, size):
-    return denoising(picture(50_000 * size, noise=NOISE), method=method, sigma=NOISE)
+    return denoising(picture(30_000 * size, noise=NOISE), method=method, sigma=NOISE)
 
 
 def inpainting(image, **options):
@@ -393,7 +396,7 @@ def odd_shapes():
         "5,000 features": lambda: planted(1000, 5000, 100),
         "8,000 atoms": lambda: planted(1000, WIDTH, 8000),
         "float64": lambda: planted(20_000, dtype=np.float64),
-        "sparse matrix": lambda: (counts(2000, 8000), unit_rows(dense(counts(100, 8000)))),
+        "sparse matrix": lambda: (counts(5000, 8000), unit_rows(dense(counts(50, 8000)))),
     }
     for name, make in shapes.items():
         yield (
@@ -404,12 +407,14 @@ def odd_shapes():
     for name in "3 features", "5,000 features", "float64", "sparse matrix":
         yield (
             f"learn-dict, {name}",
-            lambda make=shapes[name]: learning(make()[0], atoms=len(make()[1]), iterations=4),
+            lambda make=shapes[name]: learning(make()[0], atoms=len(make()[1]), iterations=2),
         )
         yield f"select-dict, {name}", lambda make=shapes[name]: selecting(*make(), atoms=10)
     yield (
         "learn-dict, 8,000 atoms",
-        lambda: learning(planted(10_000, WIDTH, 8000)[0], atoms=8000, iterations=1, batch_size=1000),
+        lambda: learning(
+            planted(10_000, WIDTH, 8000)[0], atoms=8000, iterations=2, method="approximate-ksvd"
+        ),
     )
     yield "select-dict, 8,000 atoms", lambda: selecting(*planted(1000, WIDTH, 8000), atoms=30)
     yield (

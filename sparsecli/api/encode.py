@@ -9,6 +9,7 @@ from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_si
 from sparsecli.api.encode_split import as_unloaded, in_one_block, split_advice
 from sparsecli.core.coding.coder import Coder, Status, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
+from sparsecli.core.coding.projected import projected
 from sparsecli.core.iteration import random_for
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, Totals, labels_of, relative_error, settings_of
@@ -38,7 +39,7 @@ def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) ->
     prepared = as_signals(signals, options, atoms)
     coding, patch_size = choose_coding(options, atoms), Patching.pick(options).patch_size
     dictionary = (as_unloaded if coding.is_split else as_dictionary)(atoms, prepared, patch_size)
-    coder = make_coder(dictionary.arrays["atoms"], coding).fitted_to(prepared)
+    coder = projected(make_coder(dictionary.arrays["atoms"], coding).fitted_to(prepared), prepared)
     shapes = {
         name: dictionary.settings.get(name)
         for name in ("bases", "patch_shape")
@@ -72,7 +73,7 @@ def choose_coding(options: dict[str, Any], dictionary: AtomsLike) -> Coding:
 def coding_stream(head: Result, signals: Signals, coder: Coder) -> Stream:
     """`head` with the codes of all the signals, and the figures that tell how good they are."""
     compute, summarize = partial(code_part, signals, coder), partial(_summary, signals, coder)
-    return Stream(head, signals.spans(coder.work), compute, "Coding", summarize)
+    return Stream(head, coder.spans(signals), compute, "Coding", summarize)
 
 
 def code_part(signals: Signals, coder: Coder, span: Span) -> Part:

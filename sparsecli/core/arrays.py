@@ -61,7 +61,8 @@ def sum_of_squares(matrix: Matrix) -> float:
 def row_norms(matrix: Matrix) -> Array:
     """Euclidean norms in float64, where the squares of float32 values neither overflow nor vanish."""
     if not isinstance(matrix, np.ndarray):
-        return np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))
+        squares = np.square(matrix.data, dtype=np.float64), matrix.indices, matrix.indptr
+        return np.sqrt(type(matrix)(squares, shape=matrix.shape).sum(axis=1))
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
 
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from sparsecli.core.arrays import Array, Matrix, dense, stack, sum_of_squares
 from sparsecli.core.coding.penalty import penalty_value
 from sparsecli.core.memory import require_memory
-from sparsecli.core.parallel import map_blocks, spans
+from sparsecli.core.parallel import Span, map_blocks, spans
 from sparsecli.core.signals import Block, Signals
 from sparsecli.settings.coding import CODERS, LEAST_NORM, Coding
 
@@ -105,6 +105,10 @@ class Coder(ABC):
         count, width = self.atoms.shape
         steps = min(self.coding.sparsity or 20, count, width)
         return count * (width + steps * (steps + 16)) + 64 * width
+
+    def spans(self, signals: Signals) -> list[Span]:
+        """The blocks for a pass over the signals."""
+        return signals.spans(self.work)
 
     def objective(self, coded: Coded) -> float:
         """The sum over the signals of what this coder minimises: ½‖x − aD‖² and any penalties.
