@@ -17,7 +17,7 @@ def draw(
 ):
     """An atom for each expert in turn, from those that the earlier draws leave open; -1 if there is none.
 
-    A draw closes the atom and its `neighbours` (CSR). If `yields`, those open again when nothing else is left.
+    A draw closes the atom and its `neighbours` (CSR). If `yields`, those reopen when nothing is left.
     """
     cdef Py_ssize_t expert, i, atom = 0, size = totals.shape[1]
     cdef real[:, ::1] scratch = np.zeros((3, size), np.float32 if IS_SINGLE else np.float64)

@@ -42,7 +42,7 @@ def move(gains, signals, int32_t[:, ::1] supports, int32_t slot):
         for block in range(supports.shape[0]):
             fit.fetch_support(block, &supports[block, 0])
             for member in range(fit.members):
-                fit.products[member * fit.stride + atom] = fit.product(member, atom)
+                fit.take_product(member, atom)
             fit.scan(atom - atom % LANES, narrow)
             if fit.gains[atom] > 0:
                 fit.take(slot)
@@ -139,7 +139,8 @@ def refit(gains, signals, int32_t[:, ::1] supports):
         for block in range(supports.shape[0]):
             fit.fetch_support(block, &supports[block, 0])
             for member in range(fit.members):
-                memcpy(&weights[block, member, 0], fit.weights + member * fit.capacity, fit.size * sizeof(real))
+                memcpy(&weights[block, member, 0], fit.weights + member * fit.capacity,
+                       fit.size * sizeof(real))
                 subtract_rows(&fit.signals[block, member, 0], &fit.atoms[0, 0], fit.pitch, fit.in_use,
                               &weights[block, member, 0], fit.size, &residuals[block, member, 0])
     return residuals.base, weights.base
@@ -155,8 +156,8 @@ def excesses(packed, const real[:, ::1] residuals, const real[::1] hurdles):
     with nogil:
         for batch in range((residuals.shape[0] + BATCH - 1) // BATCH):
             count = min(BATCH, residuals.shape[0] - batch * BATCH)
-            multiply(&residuals[batch * BATCH, 0], count, residuals.shape[1], &panels[0, 0, 0], panels.shape[1],
-                     stride, &products[0, 0])
+            multiply(&residuals[batch * BATCH, 0], count, residuals.shape[1], &panels[0, 0, 0],
+                     panels.shape[1], stride, &products[0, 0])
             for i in range(stride // LANES):
                 sums = splat(0)
                 for row in range(count):
@@ -175,7 +176,7 @@ cdef class Fit:
     cdef Py_ssize_t count, width, pitch, stride, members, capacity, batch
     cdef const real[:, :, ::1] signals, panels
     cdef const real[:, ::1] atoms, gram
-    cdef const real[::1] families
+    cdef const real* families  # the ground set keeps them
     cdef const int32_t[::1] chosen, quotas
     cdef bint has_quotas
     cdef real curvature, dependence, resolution
@@ -206,12 +207,14 @@ cdef class Fit:
     cdef real* gains
 
     def __init__(self, gains, signals, Py_ssize_t capacity):
+        cdef const real[::1] families
         packed = gains.ground.packed
         self.atoms, self.panels, self.signals = packed.rows, packed.panels, signals
         self.gram, self.chosen, self.curvature = gains.gram, gains.chosen, gains.curvature
         self.has_quotas = gains.ground.quotas is not None
         if self.has_quotas:
-            self.families, self.quotas = gains.ground.padded_families, gains.ground.quotas
+            families, self.quotas = gains.ground.padded_families, gains.ground.quotas
+            self.families = &families[0]
         self.count, self.pitch = packed.rows.shape
         self.width, self.stride = packed.panels.shape[1], len(packed.squares)
         self.members, self.capacity = signals.shape[1], capacity
@@ -242,8 +245,9 @@ cdef class Fit:
         self.used += round_up(size, 16)
         return start
 
-    cdef inline real product(self, Py_ssize_t member, Py_ssize_t atom) noexcept nogil:
-        return dot(&self.signals[self.block, member, 0], &self.atoms[atom, 0], self.pitch)
+    cdef inline void take_product(self, Py_ssize_t member, Py_ssize_t atom) noexcept nogil:
+        cdef const real* signal = &self.signals[self.block, member, 0]
+        self.products[member * self.stride + atom] = dot(signal, &self.atoms[atom, 0], self.pitch)
 
     cdef inline void _turn_to(self, Py_ssize_t block) noexcept nogil:
         cdef const real* values = &self.signals[block, 0, 0]
@@ -252,11 +256,12 @@ cdef class Fit:
 
     cdef void fetch(self, Py_ssize_t block) noexcept nogil:
         """Turn to a block and its products with all atoms. Blocks are fetched in order."""
-        cdef Py_ssize_t place = block % self.batch
+        cdef Py_ssize_t count, place = block % self.batch
         self._turn_to(block)
         if place == 0:
-            multiply(&self.signals[block, 0, 0], min(self.batch, self.signals.shape[0] - block) * self.members,
-                     self.signals.shape[2], &self.panels[0, 0, 0], self.width, self.stride, self.batch_products)
+            count = min(self.batch, self.signals.shape[0] - block) * self.members
+            multiply(&self.signals[block, 0, 0], count, self.signals.shape[2], &self.panels[0, 0, 0],
+                     self.width, self.stride, self.batch_products)
         self.products = self.batch_products + place * self.members * self.stride
 
     cdef void fetch_support(self, Py_ssize_t block, int32_t* support) noexcept nogil:
@@ -266,7 +271,7 @@ cdef class Fit:
         self._factorize(support)
         for member in range(self.members):
             for place in range(self.size):
-                self.products[member * self.stride + self.in_use[place]] = self.product(member, self.in_use[place])
+                self.take_product(member, self.in_use[place])
         self._solve()
 
     cdef void scan_all(self, int32_t* support) noexcept nogil:
@@ -442,7 +447,7 @@ cdef class Fit:
             store(self.gains + at + j * LANES, select(<mask>(best.lanes[j] > least), best.lanes[j], splat(0)))
 
     cdef inline mask _is_kin(self, Py_ssize_t place, Py_ssize_t at) noexcept nogil:
-        return <mask>(load(&self.families[at]) == splat(self.families[self.in_use[place]]))
+        return <mask>(load(self.families + at) == splat(self.families[self.in_use[place]]))
 
 
 cdef inline vec ratio(vec square, vec distance, vec nearest) noexcept nogil:

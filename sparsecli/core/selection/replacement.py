@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import State
+from sparsecli.core.kernels import aligned_zeros
 from sparsecli.core.parallel import Span, map_blocks
 from sparsecli.core.selection.gains import Gains, empty_supports
 from sparsecli.core.selection.ground import Ground
@@ -64,7 +65,7 @@ class Modular(Exact):
 
     @classmethod
     def judging(cls, exact: Gains, chosen: int) -> Gains:
-        return replace(exact, gram=np.zeros_like(exact.gram), curvature=1.0)
+        return replace(exact, gram=aligned_zeros(exact.gram.shape, exact.gram.dtype), curvature=1.0)
 
 
 def _first_totals(sample: Sample, gains: Gains, capacity: int, span: Span) -> Array:

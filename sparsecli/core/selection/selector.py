@@ -6,6 +6,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import Iteration, State
+from sparsecli.core.kernels import aligned_zeros
 from sparsecli.core.selection.gains import Gains
 from sparsecli.core.selection.ground import Ground
 from sparsecli.core.selection.sample import Sample
@@ -50,7 +51,9 @@ class Selector(Iteration):
     def step(self, state: State, number: int) -> float:
         if state["next"] != NONE:
             state["chosen"] = np.append(state["chosen"], state["next"]).astype(np.int32)
-            state["gram"] = np.vstack([state["gram"], self.ground.gram(state["chosen"][-1:])])
+            rows = state["gram"], self.ground.gram(state["chosen"][-1:])
+            state["gram"] = aligned_zeros((len(state["chosen"]), self.ground.padded_count), self.ground.dtype)
+            np.concatenate(rows, out=state["gram"])
             self.take(state)
             self._look_ahead(state)
         return self.sample.objective(state["errors"].sum())
