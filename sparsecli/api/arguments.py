@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.core.arrays import dense
+from sparsecli.core.arrays import Matrix, dense
 from sparsecli.core.bases import basis_shape, built_in_atoms
 from sparsecli.core.parallel import working
 from sparsecli.core.result import Result
-from sparsecli.core.signals import Signals
+from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import ArraySource, Source
 from sparsecli.core.windows import windowed
 from sparsecli.errors import InputError
@@ -42,6 +43,8 @@ def as_source(signals: SignalsLike, name: str = "signals") -> Source:
         source = signals.column("signals")
         source.patch_shape = signals.patch_shape
         return source
+    if isinstance(signals, str | Path):
+        raise InputError(f"{name}: is a path; pass an array, or what read_result returns")
     if np.ma.is_masked(signals):
         raise InputError(f"{name}: is a masked array; fill it with NaN and pass missing='nan'")
     return signals if isinstance(signals, Source) else ArraySource(signals, name)
@@ -66,8 +69,15 @@ def _fits_levels(dictionary: Result) -> bool:
     return dictionary.kind == "factors" or bool(dictionary.settings.get("nonnegative_atoms"))
 
 
+def with_gaps(block: Block) -> Matrix:
+    """Its values as a caller has them, with NaN for those that are missing."""
+    return block.values if block.known is None else np.where(block.known, block.values, np.nan)
+
+
 def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = None) -> Result:
     """Checked against the signals, and in their precision. A string names built-in bases."""
+    if isinstance(atoms, Path) or (isinstance(atoms, str) and "." in atoms and Path(atoms).is_file()):
+        raise InputError(f"{atoms}: is a path; pass an array, or what read_result returns")
     if isinstance(atoms, str):
         shape = basis_shape(signals.width, signals.patch_shape, patch_size)
         values, names = built_in_atoms(atoms, shape)

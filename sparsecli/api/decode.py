@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import SignalsLike, as_source, job
+from sparsecli.api.arguments import SignalsLike, as_source, job, with_gaps
 from sparsecli.core.arrays import Array, dense, is_sparse
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
@@ -27,7 +27,7 @@ def decode(codes: Result | SignalsLike, atoms: Array | None = None, **options: A
                 raise InputError("codes: a bare matrix needs its atoms; pass them, or pass the whole result")
             source = as_source(codes, "codes")
             codes = Result("codes", {}, {"codes": source.read(0, source.count), "atoms": atoms}, name="codes")
-        return decoding(reassembled(codes, Decoded(codes))).collect()["signals"]
+        return decoding(reassembled(codes, Decoded(codes)), codes).collect()["signals"]
 
 
 class Decoded(Source):
@@ -38,7 +38,7 @@ class Decoded(Source):
             raise InputError(f"{result.name}: holds no codes; give the output of encode or factorize")
         self.name, self.patch_shape = result.name, result.patch_shape
         self._log1p = bool(result.settings.get("log1p"))
-        self._rows = Signals(result.column("codes" if "codes" in result else "signals"), Preparing())
+        self._rows = _checked(result.column("codes" if "codes" in result else "signals"), result)
         self.count, self.width, self.dtype = self._rows.count, self._rows.width, self._rows.dtype
         self._atoms = None
         precision = Preparing(dtype=self.dtype.name)
@@ -55,7 +55,7 @@ class Decoded(Source):
         self.feature_names = result.get("feature_names")
 
     def read(self, start: int, stop: int) -> Array:
-        rows = self._rows.read(start, stop)
+        rows = with_gaps(self._rows.block(start, stop))
         if self._atoms is None:
             values = np.array(dense(rows))
         else:
@@ -73,12 +73,17 @@ def reassembled(result: Result, decoded: Decoded) -> Source:
     return JoinedSource(recordings) if recordings else decoded
 
 
-def decoding(decoded: Source) -> Stream:
-    signals = Signals(decoded, Preparing())
+def decoding(decoded: Source, result: Result) -> Stream:
+    signals = _checked(decoded, result)
     summary = {"signals": decoded.count, "features": decoded.width}
     head = Result("signals", settings_of(signals), labels_of(decoded), summary)
     return Stream(head, signals.spans(), partial(_decode_block, signals), "Decoding")
 
 
 def _decode_block(signals: Signals, span: Span) -> Part:
-    return Part({"signals": signals.read(*span)})
+    return Part({"signals": with_gaps(signals.block(*span))})
+
+
+def _checked(rows: Source, result: Result) -> Signals:
+    """Codes fill in what was missing. Bare signals keep it missing."""
+    return Signals(rows, Preparing(missing=None if "codes" in result else result.settings.get("missing")))

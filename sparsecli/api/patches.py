@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import as_source, job
+from sparsecli.api.arguments import as_source, job, with_gaps
 from sparsecli.api.pictures import ArrayImage
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import random_for
@@ -65,5 +65,4 @@ def cutting(source: Source, options: dict[str, Any]) -> Stream:
 
 def _cut_block(signals: Signals, rows: Array | None, span: Span) -> Part:
     block = signals.block(*span) if rows is None else signals.block_at(rows[slice(*span)])
-    values = block.values if block.known is None else np.where(block.known, block.values, np.nan)
-    return Part({"signals": values, **block.columns()})
+    return Part({"signals": with_gaps(block), **block.columns()})

@@ -23,6 +23,8 @@ from sparsecli.settings.upscaling import refuse_coupled
 if TYPE_CHECKING:  # this and the imports of `patch_atoms` load SciPy, which most restorations never need
     from sparsecli.api.arguments import AtomsLike
 
+NOT_INTENSITIES = ("P", "PA", "CMYK", "HSV")  # as arrays, these would pass for grey or RGB(A)
+
 
 class ArrayImage:
     """An array of shape (..., height, width) or (..., height, width, samples). Leading axes count pages.
@@ -33,6 +35,8 @@ class ArrayImage:
     def __init__(self, image: ArrayLike, name: str = "image", takes_nan: bool = False) -> None:
         if np.ma.is_masked(image):
             raise InputError(f"{name}: is a masked array; pass its data, and give its mask to inpaint")
+        if (mode := getattr(image, "mode", None)) in NOT_INTENSITIES:
+            raise InputError(f"{name}: is a Pillow image of mode {mode}; pass {name}.convert('RGB')")
         self.values = values = np.asarray(image)
         if values.dtype.kind not in "biuf" or values.dtype.itemsize > 8:
             raise InputError(f"{name}: holds {values.dtype} values; convert it to integers or floats")

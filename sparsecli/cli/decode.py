@@ -38,7 +38,7 @@ def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[
         matrix = reassembled(result, decoded)
         if target.suffix.lower() in HDF5_SUFFIXES:
             return deliver(
-                target, [file], lambda: decoding(matrix), lambda h5: _add_pixels(h5, result, decoded)
+                target, [file], lambda: decoding(matrix, result), lambda h5: _add_pixels(h5, result, decoded)
             )
         check_output(target, [file])
         export_matrix(matrix, target, "signals")

@@ -6,6 +6,7 @@ import click
 from sparsecli.cli.command import command, output_option, result_argument
 
 USUAL = ("labels", "scores", "codes", "atoms", "signals", "pixels")
+COLUMN_NAMES = {"codes": "atom_names", "class_residuals": "classes"}
 
 
 @command(example="sparsecli export codes.h5 --what codes -o codes.mtx\nsparsecli export dict.h5 -o atoms.csv")
@@ -29,6 +30,10 @@ def export(file: Path, what: str | None, output: Path, **options: Any) -> dict[s
         held = ", ".join(path for path in result.arrays if not path.startswith("images/alpha"))
         raise InputError(f"{file}: has no /{name}; give --what one of {held}")
     source = result.column(name)
+    if name == "atoms":
+        source.signal_names = result.get("atom_names")
+    elif name in COLUMN_NAMES and (names := result.get(COLUMN_NAMES[name])) is not None:
+        source.feature_names = [str(each) for each in names]
     check_output(output, [file])
     export_matrix(source, output, name.replace("/", "_"))
     return {"what": name, "rows": source.count, "columns": source.width}

@@ -5,10 +5,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scipy.io import savemat
 
-from sparsecli.io.results.reading import read_result
+import sparsecli
+from sparsecli import read_result
 
 QUICK = ("--atoms", 4, "--iterations", 1)
 CLASSIFY = ("classify", "x.npy", "--train", "x.npy", "--method", "crc", "-o", "labels.h5", "--json")
@@ -136,3 +138,43 @@ def test_a_column_of_an_h5ad_is_found_by_its_own_name(run):
     ran = run("classify", "cells.h5ad", "--train", "cells.h5ad", "--labels", "kind", "-o", "l.h5", "--json")
     assert ran.json["accuracy"] == 1
     assert read_result("l.h5")["labels"] == ["B", "T", "T", "B"]
+
+
+def test_a_pandas_table_keeps_its_names_and_loses_no_column(run):
+    with h5py.File("frame.h5", "w") as file:
+        file.update({"df/block0_values": np.ones((5, 2)), "df/block0_items": [b"mass", b"span"]})
+    run("patches", "frame.h5", "-o", "p.h5")
+    assert read_result("p.h5")["feature_names"] == ["mass", "span"]
+    with h5py.File("frame.h5", "a") as file:
+        file["df/block1_values"] = np.ones((5, 1), int)
+    assert "split its columns by type" in run("patches", "frame.h5", "-o", "p.h5", code=1).err
+
+
+def test_exports_name_their_atoms_and_classes(run):
+    run("encode", "x.npy", "-d", "dct", "-o", "c.h5")
+    run(*CLASSIFY, "--labels", "y.npy")
+    for file, what, line, start in [
+        ("c.h5", "codes", 0, "dct:0,dct:1,"),
+        ("c.h5", "atoms", 2, "dct:1,"),
+        ("labels.h5", "class_residuals", 0, "0,1"),
+    ]:
+        run("export", file, "--what", what, "-o", "table.csv")
+        assert Path("table.csv").read_text().splitlines()[line].startswith(start)
+
+
+def test_patches_with_missing_values_decode_with_them(run, pixels):
+    holed = np.where(np.eye(16), np.nan, pixels).astype(np.float32)
+    Image.fromarray(holed).save("holed.tif")
+    run("patches", "holed.tif", "--missing", "nan", "-o", "p.h5")
+    run("decode", "p.h5", "-o", "back.tif")
+    run("decode", "p.h5", "-o", "back.h5")
+    for back in (tifffile.imread("back.tif"), read_result("back.h5")["pixels"]):
+        np.testing.assert_allclose(back, holed, rtol=1e-5)
+
+
+def test_python_refuses_paths_and_palette_indices(tmp_path, pixels):
+    for signals, atoms in ((tmp_path / "x.npy", "dct"), (pixels, str(tmp_path / "x.npy"))):
+        with pytest.raises(sparsecli.InputError, match="is a path"):
+            sparsecli.encode(signals, atoms)
+    with pytest.raises(sparsecli.InputError, match="mode P"):
+        sparsecli.denoise(Image.fromarray(pixels).quantize(8))

@@ -1,5 +1,6 @@
 """What a file holds, and which of it the user means."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from sparsecli.errors import InputError
 from sparsecli.io.matrices.text import is_text, printable
 
 MOST_LISTED = 12
+PANDAS_BLOCK = re.compile(r".*/block\d+_values")
 
 
 class MatrixEntry(NamedTuple):
@@ -68,6 +70,14 @@ class Contents:
                 else "--dataset picks one"
             )
             raise InputError(f"{self.path}: holds several matrices: {_listed(rivals)}; {remedy}")
+        blocks = [
+            each for each in self.entries if PANDAS_BLOCK.fullmatch(each.name) and not is_text(each.dtype)
+        ]
+        if rivals[0] in blocks and len(blocks) > 1:
+            raise InputError(
+                f"{self.path}: pandas split its columns by type into {_listed(blocks)}; "
+                "save them as one type, with .astype(float)"
+            )
         return rivals[0]
 
 

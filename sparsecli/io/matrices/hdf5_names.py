@@ -1,4 +1,4 @@
-"""Where h5ad and 10x files keep the names of a matrix's rows and columns."""
+"""Where h5ad, 10x and pandas files keep the names of a matrix's rows and columns."""
 
 import h5py
 
@@ -25,6 +25,8 @@ def name_entries(file: h5py.File, matrix: str, is_sparse: bool) -> tuple[str | N
     if is_sparse and f"{matrix}/barcodes" in file:
         genes = "features/name" if f"{matrix}/features" in file else "gene_names"
         return f"{matrix}/barcodes", f"{matrix}/{genes}"
+    if matrix.endswith("_values") and (items := f"{matrix.removesuffix('_values')}_items") in file:  # pandas
+        return None, items
     if not is_anndata(file):
         return None, None
     rows, columns = ANNDATA_TABLES.get(matrix) or ANNDATA_TABLES.get(matrix.partition("/")[0], (None, None))
