@@ -31,6 +31,8 @@ LOOPBACK = "127.0.0.1"
 IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # the command stops its workers
 SETTINGS = {
     "distributed.admin.large-graph-warning-threshold": "1 PB",
+    "distributed.admin.tick.interval": "1s",  # Dask's watch on itself takes a few per cent of each process
+    "distributed.admin.system-monitor.interval": "10s",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     **{f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause", "terminate")},
@@ -107,8 +109,10 @@ class Connection:
     def _connect(self, target: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):  # each task compares the versions that matter
-                connect = partial(distributed.Client, target, timeout=CONNECT_SECONDS, set_as_default=False)
-                return _within(SILENT_SECONDS if self._scheduler == "local" else CONNECT_SECONDS + 1, connect)
+                is_local = self._scheduler == "local"  # other workers may be out of this machine's reach
+                options = {"timeout": CONNECT_SECONDS, "set_as_default": False, "direct_to_workers": is_local}
+                connect = partial(distributed.Client, target, **options)
+                return _within(SILENT_SECONDS if is_local else CONNECT_SECONDS + 1, connect)
         except ValueError as error:
             raise UsageError(
                 f"--scheduler {self._scheduler}: is no address; give local, or one such as tcp://host:8786"
