@@ -113,7 +113,7 @@ def measured(name, job, with_command):
         call = as_function(job, Path(place))
         seconds, found = timed(call)
         if seconds < 0.5:  # a first call also pays for imports and fresh memory
-            seconds = min(seconds, timed(call, 3 if seconds < 0.05 else 1)[0])
+            seconds = min(seconds, timed(lambda: call() is None, 3 if seconds < 0.05 else 1)[0])
         whole, overhead = as_command(job, Path(place)) if with_command else (0, 0)
     return Timing(name, job.yardstick, seconds, job.measure(found), whole, overhead + seconds)
 
@@ -200,7 +200,7 @@ def main():
         f"yardstick's: the target is {PEER_TARGET} beside a peer and {FLOOR_TARGET} beside a floor. "
         "A command's cell is seconds and, in brackets, its time over that of the imports, the function and a "
         f"copy of its files: the target is {FLOOR_TARGET}. The peer is the fastest for the problem, whatever "
-        "its method."
+        "its method; a slow one is timed on the first signals and scaled up."
     )
     header = [f"{size}: {way}" for size in ("Tiny", "Usual", "10×") for way in ("function", "command")]
     rows = sized_rows(wanted, not flags.functions, timings)

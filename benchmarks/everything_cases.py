@@ -1,9 +1,9 @@
 """The jobs that everything.py times: made-up inputs for every command and method, each with its yardstick."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -356,22 +356,23 @@ def inspect(_, size):
 
 
 EXPORTERS = {
-    "csv": (
-        "numpy.savetxt",
-        lambda codes: 20 * seconds(np.savetxt, io.BytesIO(), codes[: codes.shape[0] // 20].toarray()),
-    ),
-    "mat": (
-        "floor: scipy.io.savemat",
-        lambda codes: seconds(lambda: scipy.io.savemat(io.BytesIO(), {"codes": codes})),
-    ),
-    "mtx": ("floor: scipy.io.mmwrite", lambda codes: seconds(lambda: scipy.io.mmwrite(io.BytesIO(), codes))),
-    "npy": ("floor: numpy.save", lambda codes: seconds(lambda: np.save(io.BytesIO(), codes.toarray()))),
+    "csv": ("numpy.savetxt", lambda file, codes: np.savetxt(file, codes.toarray())),
+    "mat": ("floor: scipy.io.savemat", lambda file, codes: scipy.io.savemat(file, {"codes": codes})),
+    "mtx": ("floor: scipy.io.mmwrite", scipy.io.mmwrite),
+    "npy": ("floor: numpy.save", lambda file, codes: np.save(file, codes.toarray())),
 }
 
 
 def export(format, size):
-    name, peer = EXPORTERS[format]
-    return Job("export", coded(size), {}, name, lambda _: peer(coded(size).codes), f".{format}")
+    (name, write), codes = EXPORTERS[format], coded(size).codes
+    some = codes[:2000] if format == "csv" else codes
+
+    def peer():
+        with TemporaryFile() as file:
+            write(file, some)
+
+    share = some.shape[0] / codes.shape[0]
+    return Job("export", coded(size), {}, name, lambda _: seconds(peer) / share, f".{format}")
 
 
 METHODS = {

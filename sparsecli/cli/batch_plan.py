@@ -10,7 +10,7 @@ from sparsecli.io.images import FoundImage, find_images, output_paths
 from sparsecli.io.images.companions import Companions
 from sparsecli.io.images.folders import in_format
 from sparsecli.io.images.formats import format_named_by
-from sparsecli.io.outputs import check_output
+from sparsecli.io.outputs import check_output, identity
 from sparsecli.settings.batch import Batch
 
 
@@ -102,15 +102,10 @@ def _images_in(inputs: Sequence[Path], output: Path, companions: list[Companions
 
 def _protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
     """By identity, so that links and other spellings do not hide that an output is an input."""
-    if taken := {_identity(path): path for path in outputs if path.exists()}:
+    if taken := {identity(path): path for path in outputs if path.exists()}:
         for path in inputs:
-            if path.exists() and _identity(path) in taken:
-                check_output(taken[_identity(path)], [path])
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino
+            if path.exists() and identity(path) in taken:
+                check_output(taken[identity(path)], [path])
 
 
 def _make_folder(folder: Path) -> None:

@@ -12,21 +12,21 @@ import click
 from sparsecli.cli.terminal import tell
 from sparsecli.settings import VERSION
 
-COMMANDS = (
-    "learn-dict",
-    "select-dict",
-    "encode",
-    "decode",
-    "denoise",
-    "inpaint",
-    "upscale",
-    "factorize",
-    "classify",
-    "detect",
-    "patches",
-    "inspect",
-    "export",
-)
+COMMANDS = {
+    "learn-dict": "Learn a dictionary from signals or image patches.",
+    "select-dict": "Select a dictionary from known atoms.",
+    "encode": "Find sparse codes for signals or image patches.",
+    "decode": "Rebuild signals, images or recordings from their codes.",
+    "denoise": "Remove noise from images.",
+    "inpaint": "Fill scattered pixels, text, scratches and holes.",
+    "upscale": "Enlarge images by 2, 3 or 4.",
+    "factorize": "Factorize a matrix into atoms and non-negative codes.",
+    "classify": "Label signals from labelled examples.",
+    "detect": "Find unusual signals, patches or windows.",
+    "patches": "Cut images or recordings into a matrix of signals.",
+    "inspect": "Describe a result, and draw it.",
+    "export": "Write one array of a result for pandas, R or MATLAB.",
+}
 
 
 class Commands(click.Group):
@@ -34,6 +34,10 @@ class Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         module = name.replace("-", "_")

@@ -10,6 +10,21 @@ from sparsecli.io.matrices.formats import is_hdf5
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse a place that cannot be written, and a file that must not be replaced."""
+    check_outputs([path], inputs)
+
+
+def check_outputs(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
+    taken = {identity(other) for other in inputs if other.exists()}
+    for path in paths:
+        _check(path, taken)
+
+
+def identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _check(path: Path, taken: set[tuple[int, int]]) -> None:
     if path == Path("-"):
         raise UsageError("-: results are not written to standard output; name a file")
     folder = Path(os.path.realpath(path)).parent
@@ -21,8 +36,7 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
         return
     if not path.is_file():
         raise UsageError(f"{path}: is {'a folder' if path.is_dir() else 'a pipe or a device'}; name a file")
-    status = path.stat()
-    if any(other.exists() and os.path.samestat(status, other.stat()) for other in inputs):
+    if identity(path) in taken:
         raise UsageError(f"{path}: is also an input; choose another name for the output")
     if is_hdf5(path):
         from sparsecli.io.hdf5 import is_ours, open_hdf5

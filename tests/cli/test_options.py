@@ -39,6 +39,13 @@ def test_help_loads_no_numerical_library(tmp_path):
     assert not {"numpy", "scipy", "h5py", "PIL"} & set(printed)
 
 
+def test_no_command_needs_a_numerical_library_to_be_declared():
+    modules = ", ".join(f"sparsecli.cli.{name.replace('-', '_')}" for name in COMMANDS)
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; assert 'numpy' not in sys.modules"], check=True
+    )
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_help_has_examples_that_parse(run, name):
     examples = run(name, "--help").out.split("Example:")[1].strip().splitlines()

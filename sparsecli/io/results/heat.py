@@ -13,7 +13,7 @@ from sparsecli.errors import UsageError
 from sparsecli.imaging.heat import glowing, heat_maps
 from sparsecli.imaging.plane import Plane
 from sparsecli.io.images import ImageKind, PageKind, check_writable, is_image, output_paths, write_image
-from sparsecli.io.outputs import check_output
+from sparsecli.io.outputs import check_outputs
 
 
 class HeatMaps:
@@ -31,7 +31,7 @@ class HeatMaps:
             check_writable(path, kind)
             if path != Path(str(target)):
                 path.parent.mkdir(parents=True, exist_ok=True)
-            check_output(path, taken)
+        check_outputs(self.paths, taken)
 
     def add(self, file: h5py.File) -> None:
         threshold = json.loads(file.attrs["summary"])["threshold"]
