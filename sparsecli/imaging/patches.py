@@ -53,10 +53,12 @@ class Grid:
         layers, tops, lefts = self.corners(numbers)
         if self.shape[0] > 1:
             patches = sliding_window_view(pixels, self.patch[:2], axis=(0, 1))[tops, lefts, layers]
-        else:  # with the channels as part of a row, each row of a patch is one copy
-            height, width, channels = self.patch
-            windows = sliding_window_view(pixels.reshape(len(pixels), -1), (height, width * channels))
-            patches = windows[tops, lefts * channels]
+        else:  # each row of a patch, with its channels, is copied as one item
+            (height, width, channels), rows = self.patch, pixels.reshape(len(pixels), -1)
+            rows = rows if rows.strides[1] == rows.itemsize else rows.copy()
+            windows = sliding_window_view(rows, (height, width * channels))
+            items = windows.view(f"V{width * channels * rows.itemsize}")[..., 0]
+            patches = items[tops, lefts * channels].view(rows.dtype)
         return patches.reshape(len(numbers), prod(self.patch))
 
     def average(self, blocks: Iterable[Array]) -> Array:
