@@ -131,8 +131,10 @@ def _stored(dictionary: Result, signals: Signals, flagging: Flagging) -> Detecto
     for name in ("sparsity", "center", "normalize", "log1p"):
         # Patches that were given as a matrix came centred already.
         if asked[name] != learned.get(name) and (name != "center" or signals.medium == learned.get("medium")):
+            value = learned.get(name)
+            made = flag(name if value else f"no_{name}") if isinstance(value, bool) else value
             raise UsageError(
-                f"{flag(name)}: the threshold of {dictionary.name} holds for {learned.get(name)} only; "
+                f"{flag(name)}: the threshold of {dictionary.name} holds for {made} only; "
                 "drop it, or use --train"
             )
     return detector

@@ -34,6 +34,11 @@ class ImageJob(ABC):
     def takes_nan(self) -> bool:
         return False
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The options that affect the result."""
+        return {}
+
     @abstractmethod
     def run(self, stack: Stack, facts: dict[str, Any]) -> Iterator[Plane]:
         """A plane for each page, computed when it is asked for. `facts` go into the image's summary."""
@@ -134,18 +139,24 @@ def _work(job: ImageJob, batch: Batch, goes_on: bool, task: Task) -> Step:
         facts: Fate = {}
         planes: Iterable[Plane] = job.run(image.stack(job.takes_nan), facts)
         if _pixels(kind) > UNWRITTEN_PIXELS:
-            return partial(dict, _finish(batch, task, kind, planes, facts, perf_counter() - started))
-        finish = partial(_finish, batch, task, kind, list(planes), facts, perf_counter() - started)
+            return partial(dict, _finish(job, batch, task, kind, planes, facts, perf_counter() - started))
+        finish = partial(_finish, job, batch, task, kind, list(planes), facts, perf_counter() - started)
     except Exception as error:
         return partial(dict, _failure(error, task.image, goes_on))
     return partial(_attempt, finish, task.image, goes_on)
 
 
 def _finish(
-    batch: Batch, task: Task, kind: ImageKind, planes: Iterable[Plane], facts: Fate, spent: float
+    job: ImageJob,
+    batch: Batch,
+    task: Task,
+    kind: ImageKind,
+    planes: Iterable[Plane],
+    facts: Fate,
+    spent: float,
 ) -> Fate:
     started = perf_counter()
-    write_image(task.output, kind, planes)
+    write_image(task.output, kind, planes, **job.recipe)
     facts["seconds"] = round(spent + perf_counter() - started, 3)
     if task.reference:
         from sparsecli.imaging.quality import compare

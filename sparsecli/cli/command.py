@@ -19,18 +19,30 @@ images_argument = click.argument("images", metavar="IMAGE...", nargs=-1, require
 result_argument = click.argument("file", metavar="FILE.h5", type=PATH)
 
 
+class FilePath(click.Path):
+    """A path would lose the slash at its end, and with it the sign that a folder was meant."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).endswith("/"):
+            self.fail(f"{value} is a folder and this command writes one file; name it", param, ctx)
+        return Path(value)
+
+
 def output_option(help: str) -> Callable[[Any], Any]:
-    return click.option("-o", "--output", required=True, type=PATH, help=help)
+    return click.option("-o", "--output", required=True, type=FilePath(), help=help)
 
 
 def dictionary_option(help: str, required: bool = False) -> Callable[[Any], Any]:
     return click.option("-d", "--dictionary", required=required, metavar="DICT", help=help)
 
 
-def command(*groups: type[Options], example: str) -> Callable[[Callable[..., dict[str, Any]]], click.Command]:
+def command(
+    *groups: type[Options], example: str, resumes: bool = True
+) -> Callable[[Callable[..., dict[str, Any]]], click.Command]:
     """The function gets its own parameters, and as keywords those options of the groups that were given.
 
-    It returns its summary, in which `exit_code` may set the exit status.
+    It returns its summary, in which `exit_code` may set the exit status. Only a command that `resumes` has
+    checkpoints.
     """
 
     def build(function: Callable[..., dict[str, Any]]) -> click.Command:
@@ -38,6 +50,8 @@ def command(*groups: type[Options], example: str) -> Callable[[Callable[..., dic
         examples = "\n".join(f"  {line}" for line in example.splitlines())
         made = click.command(name, epilog=f"\b\nExample:\n{examples}")(function)
         declared = {each.name: each for group in (*groups, Running) for each in fields(group)}
+        if not resumes:
+            del declared["checkpoint_every"]
         made.params += [*map(_option, declared.values()), *_manners()]
         for option in made.params:
             if isinstance(option, click.Option):

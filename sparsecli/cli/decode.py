@@ -49,7 +49,8 @@ def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[
         return {**summary, "recordings": write_recordings(result, decoded, target, is_folder, format)}
     if "images/names" not in result:
         raise InputError(
-            f"{file}: does not hold the pieces of whole images or recordings; decode it to .h5, .npy or .csv"
+            f"{file}: does not hold the pieces of whole images or recordings; decode it to .h5, .npy or "
+            ".csv, or encode the images themselves"
         )
     from sparsecli.io.results.images import write_images
 

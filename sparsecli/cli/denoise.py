@@ -11,6 +11,7 @@ from sparsecli.settings.running import Running
 @command(
     Denoising,
     Batch,
+    resumes=False,
     example="sparsecli denoise noisy.png -o clean.png\nsparsecli denoise photos --effort fast -o cleaned",
 )
 @images_argument

@@ -19,6 +19,10 @@ class DenoiseJob(ImageJob):
     atoms: Array | None
     seed: int
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return {**self.settings.given(), "seed": self.seed}
+
     def check(self, image: ImageFile) -> ImageKind:
         check_atoms(self.atoms, image.stack())
         return image.kind

@@ -9,7 +9,10 @@ USUAL = ("labels", "scores", "codes", "atoms", "signals", "pixels")
 COLUMN_NAMES = {"codes": "atom_names", "class_residuals": "classes"}
 
 
-@command(example="sparsecli export codes.h5 --what codes -o codes.mtx\nsparsecli export dict.h5 -o atoms.csv")
+@command(
+    resumes=False,
+    example="sparsecli export codes.h5 --what codes -o codes.mtx\nsparsecli export dict.h5 -o atoms.csv",
+)
 @result_argument
 @click.option(
     "--what",

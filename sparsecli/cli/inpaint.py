@@ -15,6 +15,7 @@ from sparsecli.settings.running import Running
     MaskReading,
     Inpainting,
     Batch,
+    resumes=False,
     example="sparsecli inpaint damaged.png --mask mask.png -o mended.png\n"
     "sparsecli inpaint scans --mask masks --grow-mask 1 -o mended",
 )

@@ -26,6 +26,10 @@ class InpaintJob(ImageJob):
     def takes_nan(self) -> bool:
         return bool(self.inpainter.settings.missing)
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return {**self.inpainter.settings.given(), "mask_marks": self.marks, "seed": self.inpainter.seed}
+
     def sharing(self, path: Path, max_pixels: float) -> Self:
         """One mask for all images is read once, and a fault in it stops the batch before it starts."""
         shared = open_mask(open_image(path, max_pixels), self.marks)

@@ -11,7 +11,7 @@ PER_ATOM = ("atom_names", "atom_usage", "top_features")
 LISTED_ATOMS = 12
 
 
-@command(example="sparsecli inspect dict.h5 --plot atoms.png")
+@command(resumes=False, example="sparsecli inspect dict.h5 --plot atoms.png")
 @result_argument
 @click.option("--plot", type=PATH, help="Draw into this image file.")
 @click.option(

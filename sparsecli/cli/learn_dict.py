@@ -45,9 +45,8 @@ def learn_dict(
 
     def learned() -> Result:
         if "scale" not in options:
-            return learn_dict(
-                given.open(initial, sampled=True), init=initial, base=parts, **given.other_options
-            )
+            source = given.open(parts if initial is None else initial, sampled=True)
+            return learn_dict(source, init=initial, base=parts, **given.other_options)
         if given.medium != "images":
             raise UsageError(f"--scale: is for images, which {inputs[0]} is not; drop it")
         limit = options.pop("max_pixels", given.reading.max_pixels)

@@ -34,7 +34,7 @@ def run_command(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    started, is_watched = time.perf_counter(), sys.stderr.isatty() and not quiet
+    started, is_watched = time.perf_counter(), sys.stderr is not None and sys.stderr.isatty() and not quiet
     with _explaining(verbose), observed_by(Bars() if is_watched else Observer()), _stopping_gently():
         for group in groups:
             group.pick(values)  # a value out of range is refused before anything is loaded
@@ -44,10 +44,10 @@ def run_command(
 
         with _reporting_warnings(verbose) as messages, working(running.threads, running.scheduler):
             summary = function(**values)
-    status = summary.pop("exit_code", 0)
-    summary["seconds"] = round(time.perf_counter() - started, 3)
-    if as_json:
-        click.echo(to_json({"command": name, **summary, "warnings": messages}))
+        status = summary.pop("exit_code", 0)
+        summary["seconds"] = round(time.perf_counter() - started, 3)
+        if as_json:
+            click.echo(to_json({"command": name, **summary, "warnings": messages}))
     if (is_watched or verbose) and name != "inspect":
         click.echo(f"{name}: {summary_line(summary)}", err=True)
     raise click.exceptions.Exit(status)

@@ -11,6 +11,7 @@ from sparsecli.settings.upscaling import Upscaling
 @command(
     Upscaling,
     Batch,
+    resumes=False,
     example="sparsecli upscale small.png -o large.png --scale 2\n"
     "sparsecli learn-dict photos/ --scale 3 -o x3.h5\n"
     "sparsecli upscale thumbnails/ -d x3.h5 -o enlarged/",

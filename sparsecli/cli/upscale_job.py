@@ -23,6 +23,10 @@ COPIES_WHILE_WRITING = 3
 class UpscaleJob(ImageJob):
     upscaler: Upscaler
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return {name: getattr(self.upscaler, name) for name in ("scale", "method", "seed")}
+
     def check(self, image: ImageFile) -> ImageKind:
         kind = enlarged_kind(image.kind, self.upscaler.scale, str(image.path))
         size = COPIES_WHILE_WRITING * max(page.nbytes for page in set(kind.pages))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from sparsecli.core.arrays import dense
+from sparsecli.core.bases import basis_shape
 from sparsecli.core.memory import require_memory
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
@@ -78,6 +79,8 @@ class Inputs:
         if medium in ("recordings", "sound"):
             return open_windows(find_recordings(self.paths), self.cutting, self.reading, dictionary, sampled)
         if matrices is not None:
+            if self.cutting.patch_size:
+                matrices.patch_shape = basis_shape(matrices.width, None, self.cutting.patch_size)
             return matrices
         from sparsecli.io.patches import open_patches
 

@@ -8,4 +8,4 @@ from sparsecli.settings.options import Options, option
 @dataclass(frozen=True, kw_only=True)
 class Windowing(Options):
     window: int | None = option(None, "The samples in a window.", least=1)
-    stride: int | None = option(None, "The samples from one window to the next.", least=1)
+    stride: int | None = option(None, "The samples from one window to the next.", least=1, most=10**12)

@@ -29,6 +29,7 @@ class Patching(Options):
         "The step between patches or windows; the last one ends flush. "
         "[default: 1 when they are sampled, else their size]",
         least=1,
+        most=10**12,
     )
     per_channel: bool = option(
         False, "Cut each colour channel into grey patches, as is done when only some images are in colour."

@@ -54,7 +54,7 @@ def test_a_message_names_what_was_typed(run, words, message):
     assert message in run(*words.split(), "-o", "c.h5", code=2).err
 
 
-@pytest.mark.parametrize("name", ["-", "codes.h5ad", "codes.npz", "job.toml", "codes.bmp"])
+@pytest.mark.parametrize("name", ["-", "out/", "codes.h5ad", "codes.npz", "job.toml", "codes.bmp"])
 def test_a_result_is_not_written_under_a_misleading_name(run, name):
     run("encode", "x.npy", "-d", "dct", "-o", name, code=2)
     assert not Path(name).exists()
@@ -178,3 +178,35 @@ def test_python_refuses_paths_and_palette_indices(tmp_path, pixels):
             sparsecli.encode(signals, atoms)
     with pytest.raises(sparsecli.InputError, match="mode P"):
         sparsecli.denoise(Image.fromarray(pixels).quantize(8))
+
+
+@pytest.mark.parametrize("option", ["--init", "--base"])
+def test_the_patch_size_shapes_the_bases_of_a_learner(run, option):
+    run("learn-dict", "x.npy", option, "dct", "--patch-size", 16, "--iterations", 1, "-o", "d.h5")
+    assert read_result("d.h5").patch_shape == (1, 16, 1)
+
+
+@pytest.mark.parametrize(
+    "words, wanted",
+    [
+        ("denoise --sigma 3", {"sigma": 3, "method": "nonlocal", "seed": 0}),
+        ("inpaint --mask a.png --mask-marks dark --effort fast", {"effort": "fast", "mask_marks": "dark"}),
+        ("upscale --seed 2", {"scale": 2, "seed": 2}),
+    ],
+)
+def test_an_image_in_hdf5_records_its_settings(run, pixels, words, wanted):
+    Image.fromarray(np.where(np.eye(16), 0, pixels).astype(np.uint8)).save("a.png")
+    run(*words.split(), "a.png", "-o", "b.h5")
+    assert read_result("b.h5").settings.items() >= {"version": sparsecli.__version__, **wanted}.items()
+
+
+def test_codes_given_for_an_image_are_sent_to_decode(run):
+    run("encode", "a.png", "-d", "dct", "-o", "c.h5")
+    error = run("denoise", "c.h5", "-o", "b.png", code=1).err
+    assert error.startswith("sparsecli: c.h5: has no dataset /pixels; `decode`")
+    run("denoise", "a.png", "-o", "b.png", "--checkpoint-every", 5, code=2)
+
+
+def test_a_closed_error_stream_does_not_fail_the_job(run, monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    assert run("patches", "x.npy", "-o", "p.h5", "--json").json["signals"] == 20

@@ -38,7 +38,7 @@ class KullbackLeibler(QuadraticCoder):
 
     def __init__(self, atoms: Array, coding: Coding) -> None:
         if atoms.min() < 0:
-            raise InputError("--method kl: an atom has a negative value; use --method nnls")
+            raise InputError("kl: an atom has a negative value; use nnls, or learn with --nonnegative-atoms")
         super().__init__(atoms, coding)
         self._whole = self.loadings.sum(axis=0)
 

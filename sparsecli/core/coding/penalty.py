@@ -51,7 +51,7 @@ def penalty_advice(signals: Matrix, atoms: Array, coding: Coding) -> str:
     weights, usable = coding.penalties(), tops[tops > 0]
     remedy = "hardly an atom points towards a signal"
     if usable.size:
-        factor = np.median(usable) / 5 / (sum(weights.values()) + (coding.fused or 0))
+        factor = float(np.median(usable)) / 5 / (sum(weights.values()) + (coding.fused or 0))
         remedy = "try " + " ".join(f"{flag(name)} {weight * factor:.2g}" for name, weight in weights.items())
     given = " with ".join(f"{flag(name)} {weight:g}" for name, weight in weights.items())
     return f"{given} leaves nearly every code empty; {remedy}"

@@ -73,6 +73,7 @@ def check_writable(path: Path, kind: ImageKind) -> None:
     fitting = next((other for other in FORMATS if not _obstacle(other, kind)), "tiff")
     remedy = f"write {fitting.upper()} ({FORMATS[fitting].suffixes[0]}) instead"
     if name is None:
+        remedy += "" if path.suffix else ", or end the name with a slash for a folder"
         raise UsageError(f"{path}: the extension names no image format that can be written; {remedy}")
     raise InputError(f"{path}: {name.upper()} cannot hold {obstacle}; {remedy}")
 

@@ -1,7 +1,8 @@
 """Images as the `/pixels` dataset of an HDF5 file. h5py is slow to import, so that waits for need."""
 
+import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from sparsecli.imaging.plane import Array, Plane, page_axes
 from sparsecli.io.atomic import OutputFile
 from sparsecli.io.images.kind import MAX_PAGES, ImageKind
 from sparsecli.io.images.samples import Decoder, join_alpha, page_of
+from sparsecli.settings import VERSION
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 KIND_ATTRIBUTE = "image"
@@ -34,15 +36,16 @@ def open_pixels(path: Path) -> tuple[ImageKind, Decoder]:
 
     with open_hdf5(path) as file:
         if not hasattr(dataset := file.get("pixels"), "shape"):
-            raise InputError(f"{path}: has no dataset /pixels; store the image under that name")
+            remedy = "`decode` makes one from codes" if "codes" in file else "store the image under that name"
+            raise InputError(f"{path}: has no dataset /pixels; {remedy}")
         check_readable(dataset, f"{path}: /pixels")
         if KIND_ATTRIBUTE not in dataset.attrs:
             kind = _infer_kind(dataset.shape, dataset.dtype.name)
-            return kind, partial(_decode, path, dataset.shape[: page_axes(dataset.shape)])
+            return kind, partial(_decode, path.absolute(), dataset.shape[: page_axes(dataset.shape)])
         kind = ImageKind.from_json(dataset.attrs[KIND_ATTRIBUTE])
         if (dataset.shape, dataset.dtype.name) != (_shape_of(kind), kind.pages[0].dtype):
             raise ValueError(f"/pixels does not match its attribute '{KIND_ATTRIBUTE}'")
-        return kind, partial(_decode, path, _stack_shape(kind))
+        return kind, partial(_decode, path.absolute(), _stack_shape(kind))
 
 
 def write_pixels(h5group: Any, kind: ImageKind, planes: Iterable[Plane]) -> None:
@@ -53,13 +56,16 @@ def write_pixels(h5group: Any, kind: ImageKind, planes: Iterable[Plane]) -> None
         dataset[number if _stack_shape(kind) else ...] = samples
 
 
-def write_hdf5(output: OutputFile, kind: ImageKind, planes: Iterable[Plane]) -> None:
+def write_hdf5(
+    output: OutputFile, kind: ImageKind, planes: Iterable[Plane], settings: Mapping[str, Any]
+) -> None:
     import h5py
 
     from sparsecli.io.hdf5 import FORMAT_VERSION
 
     with h5py.File(output, "w") as file:
         file.attrs.update(format="sparsecli", format_version=FORMAT_VERSION, kind="image")
+        file.attrs["settings"] = json.dumps({**settings, "version": VERSION}, sort_keys=True)
         write_pixels(file, kind, planes)
 
 

@@ -38,7 +38,7 @@ class ImageFile:
 def open_image(path: Path, max_pixels: float) -> ImageFile:
     """Read the headers, and refuse an image whose planes are too large."""
     with reading(path):
-        kind, decode = _open_by_content(path.absolute())
+        kind, decode = _open_by_content(path)
     for page in dict.fromkeys(kind.pages):
         subject = f"{path}: a plane of {page.width}x{page.height} pixels"
         if page.height * page.width > max_pixels:
@@ -53,10 +53,10 @@ def _open_by_content(path: Path) -> tuple[ImageKind, Decoder]:
     if not signature:
         raise ValueError("it is empty")
     if signature == png.SIGNATURE:
-        return png.open_png(path)
+        return png.open_png(path.absolute())
     if signature.startswith(tiff_reading.SIGNATURES):
-        return tiff_reading.open_tiff(path)
+        return tiff_reading.open_tiff(path.absolute())
     # HDF5 allows a block of other data ahead of its signature.
     if signature == hdf5.SIGNATURE or (format_named_by(path) == "hdf5" and hdf5.has_pixels(path)):
         return hdf5.open_pixels(path)
-    return pillow.open_pillow(path)
+    return pillow.open_pillow(path.absolute())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Plane
@@ -16,15 +17,15 @@ from sparsecli.io.images.samples import join_alpha
 from sparsecli.io.images.tiff_writing import write_tiff
 
 
-def write_image(path: Path, kind: ImageKind, planes: Iterable[Plane]) -> None:
-    """Write one plane for each of `kind.pages`, taking them one at a time."""
+def write_image(path: Path, kind: ImageKind, planes: Iterable[Plane], **settings: Any) -> None:
+    """Write one plane for each of `kind.pages`, taking them one at a time. HDF5 records the `settings`."""
     check_writable(path, kind)
     silence_libraries()
     format = FORMAT_BY_SUFFIX[path.suffix.lower()]
     with atomic_output(path) as output:
         planes = _until_failure(output, planes)
         if format == "hdf5":
-            write_hdf5(output, kind, planes)
+            write_hdf5(output, kind, planes, settings)
         elif format == "tiff":
             write_tiff(output, kind, join_alpha(kind, planes))
         else:
