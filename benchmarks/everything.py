@@ -112,10 +112,12 @@ def measured(name, job, with_command):
     with tempfile.TemporaryDirectory() as place:
         call = as_function(job, Path(place))
         seconds, found = timed(call)
+        reference = job.measure(found)
+        del found
         if seconds < 0.5:  # a first call also pays for imports and fresh memory
             seconds = min(seconds, timed(lambda: call() is None, 3 if seconds < 0.05 else 1)[0])
         whole, overhead = as_command(job, Path(place)) if with_command else (0, 0)
-    return Timing(name, job.yardstick, seconds, job.measure(found), whole, overhead + seconds)
+    return Timing(name, job.yardstick, seconds, reference, whole, overhead + seconds)
 
 
 def sized_rows(wanted, with_command, timings):
