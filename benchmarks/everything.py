@@ -17,7 +17,7 @@ import h5py
 import numpy as np
 import scipy.io
 from common import SPAMS_ENVIRONMENT, arguments, command, table, timed
-from everything_cases import LARGE, METHODS, TINY, USUAL, encode, odd_shapes, picture, planted
+from everything_cases import LARGE, METHODS, TINY, USUAL, encode, odd_shapes, picture, planted, settled
 from PIL import Image
 from scipy import sparse
 
@@ -114,8 +114,7 @@ def measured(name, job, with_command):
         seconds, found = timed(call)
         reference = job.measure(found)
         del found
-        if seconds < 0.5:  # a first call also pays for imports and fresh memory
-            seconds = min(seconds, timed(lambda: call() is None, 3 if seconds < 0.05 else 1)[0])
+        seconds = settled(seconds, call)
         whole, overhead = as_command(job, Path(place)) if with_command else (0, 0)
     return Timing(name, job.yardstick, seconds, reference, whole, overhead + seconds)
 

@@ -87,9 +87,14 @@ def picture(pixels, channels=1, noise=0, seed=0):
     return np.rint(image).clip(0, 255).astype(np.uint8).squeeze()
 
 
+def settled(first, call):
+    """A short call is timed again, as its first also paid for imports and fresh memory."""
+    return first if first > 0.5 else min(first, timed(lambda: call() is None, 3 if first < 0.05 else 1)[0])
+
+
 def seconds(function, *arguments):
-    first = timed(partial(function, *arguments))[0]
-    return first if first > 0.1 else timed(partial(function, *arguments), 3)[0]
+    call = partial(function, *arguments)
+    return settled(timed(call)[0], call)
 
 
 def products(signals, atoms):
