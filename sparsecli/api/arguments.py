@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sparsecli.core.arrays import Matrix, dense
 from sparsecli.core.bases import basis_shape, built_in_atoms
 from sparsecli.core.parallel import working
+from sparsecli.core.provenance import earlier_steps, settings_for
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import ArraySource, Source
@@ -41,7 +42,7 @@ def job(options: Mapping[str, Any], *groups: type[Options]) -> Iterator[Running]
 def as_source(signals: SignalsLike, name: str = "signals") -> Source:
     if isinstance(signals, Result):
         source = signals.column("signals")
-        source.patch_shape = signals.patch_shape
+        source.patch_shape, source.recipe = signals.patch_shape, earlier_steps(signals)
         return source
     if isinstance(signals, str | Path):
         raise InputError(f"{name}: is a path; pass an array, or what read_result returns")
@@ -59,14 +60,8 @@ def as_signals(
     """
     dictionary = atoms if isinstance(atoms, Result) else None
     source = windowed(as_source(signals), options, dictionary, sampled)
-    if dictionary is not None and options.get("center") is None and _fits_levels(dictionary):
-        options = {**options, "center": bool(dictionary.settings.get("center"))}
-    return Signals(source, Preparing.pick(options), None if dictionary is None else dictionary.settings)
-
-
-def _fits_levels(dictionary: Result) -> bool:
-    """Such atoms model brightness too, even if they came from a matrix, so images keep their means."""
-    return dictionary.kind == "factors" or bool(dictionary.settings.get("nonnegative_atoms"))
+    stored = None if dictionary is None else settings_for(dictionary, source.medium)
+    return Signals(source, Preparing.pick(options), stored)
 
 
 def with_gaps(block: Block) -> Matrix:

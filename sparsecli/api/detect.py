@@ -16,6 +16,7 @@ from sparsecli.core.detection.units import Units
 from sparsecli.core.iteration import random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span
+from sparsecli.core.provenance import settings_for
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
 from sparsecli.core.signals import Signals
 from sparsecli.errors import InputError, UsageError
@@ -126,7 +127,7 @@ def _stored(dictionary: Result, signals: Signals, flagging: Flagging) -> Detecto
         coder = make_coder(dictionary.atoms, Coding(sparsity=flagging.sparsity))
         return Detector(coder, units, np.array([0, np.inf]), np.empty(0))
     detector = Detector.stored(dictionary)
-    learned = {**dictionary.settings, "sparsity": detector.coder.coding.sparsity}
+    learned = {**settings_for(dictionary, signals.medium), "sparsity": detector.coder.coding.sparsity}
     asked = {**vars(signals.preparing), "sparsity": flagging.sparsity or learned["sparsity"]}
     for name in ("sparsity", "center", "normalize", "log1p"):
         # Patches that were given as a matrix came centred already.

@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 from sparsecli.core.arrays import dense
 from sparsecli.core.bases import basis_shape
 from sparsecli.core.memory import require_memory
+from sparsecli.core.provenance import earlier_steps
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
 from sparsecli.core.source import JoinedSource, Source
@@ -91,16 +92,19 @@ class Inputs:
 
     def _open_matrices(self) -> Source:
         reading = self.reading
-        for path in self.paths if reading.dataset is None else ():
-            if is_result(path) and (kind := read_result(path).kind) in NO_SIGNALS:
-                raise InputError(f"{path}: holds {kind}, not signals; check the input, or give --dataset")
+        results = [read_result(path) for path in self.paths if not reading.dataset and is_result(path)]
+        for result in results:
+            if result.kind in NO_SIGNALS:
+                raise InputError(
+                    f"{result.name}: holds {result.kind}, not signals; check the input, or give --dataset"
+                )
         signals_in = cast(Literal["rows", "columns"], reading.signals_in)
         parts = [
             open_matrix(path, reading.dataset, signals_in, "signals", reading.feature_names)
             for path in self.paths
         ]
         source = parts[0] if len(parts) == 1 else JoinedSource(parts)
-        source.recipe = reading.given()
+        source.recipe = reading.given() | (earlier_steps(results[0]) if results else {})
         return source
 
     @cached_property

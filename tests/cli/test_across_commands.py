@@ -210,3 +210,13 @@ def test_codes_given_for_an_image_are_sent_to_decode(run):
 def test_a_closed_error_stream_does_not_fail_the_job(run, monkeypatch):
     monkeypatch.setattr("sys.stderr", None)
     assert run("patches", "x.npy", "-o", "p.h5", "--json").json["signals"] == 20
+
+
+@pytest.mark.parametrize("steps", ["--no-center", "--normalize l2", "--log1p"])
+def test_a_dictionary_from_patches_prepares_images_as_they_were(run, steps):
+    run("patches", "a.png", "--patch-size", 4, *steps.split(), "-o", "p.h5")
+    run("learn-dict", "p.h5", "-o", "d.h5", *QUICK)
+    for command, path in (("encode", "residual_norms"), ("detect", "scores")):
+        run(command, "p.h5", "-d", "d.h5", "-o", "direct.h5")
+        run(command, "a.png", "-d", "d.h5", "-o", "cut.h5")
+        np.testing.assert_allclose(read_result("cut.h5")[path], read_result("direct.h5")[path], atol=1e-5)

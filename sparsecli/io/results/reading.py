@@ -82,8 +82,9 @@ def _check_shapes(path: Path, entries: dict[str, MatrixEntry], settings: dict[st
         widths = {shapes[name][1] for name in ("atoms", "signals") if name in shapes}
         if not is_shape or widths - {prod(patch_shape)}:
             raise damaged(path, f"its signals are not patches of shape {patch_shape}")
-    if not isinstance(settings.get("coder", {}), dict):
-        raise damaged(path, "its settings describe no coder")
+    for name in ("coder", "patches"):
+        if not isinstance(settings.get(name, {}), dict):
+            raise damaged(path, f"its settings describe no {name}")
 
 
 def _load(path: Path, entry: MatrixEntry) -> Any:
