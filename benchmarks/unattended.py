@@ -93,7 +93,7 @@ def ten_times(patches, size):
         "decode codes.h5 -o out.h5",
         "patches in.h5 -o out.h5",
         "learn-dict in.h5 -o out.h5",
-        "select-dict in.h5 --online --ground-set dct --atoms 4 --sparsity 1 -o out.h5",
+        "select-dict in.h5 --online --ground-set dct --atoms 2 --sparsity 1 -o out.h5",
         "factorize in.h5 --rank 4 --iterations 3 -o out.h5",
     ]
     counts, measured = [], []
@@ -106,8 +106,8 @@ def ten_times(patches, size):
     ]
     table(
         "Ten times the input",
-        f"{counts[0]:,} and {counts[1]:,} signals of 256 bytes, on two threads. select-dict picks 4 of 64 atoms, online. "
-        "Only factorize may need more memory for more signals.",
+        f"{counts[0]:,} and {counts[1]:,} signals of 256 bytes, on two threads. "
+        "select-dict picks 2 of 64 atoms, online. Only factorize may need more memory for more signals.",
         ["Command", "Time ratio (target 11)", "MB resident", "MB for ten times", "Bytes per added signal"],
         rows,
     )

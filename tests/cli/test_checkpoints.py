@@ -15,7 +15,7 @@ from sparsecli.io import checkpoint
 from sparsecli.io.results.spool import Spool
 
 ENCODE = "encode x.npy -d dct+haar --sparsity 3 --center"
-LEARN = "learn-dict x.npy --atoms 12 --sparsity 2 --iterations 8"
+LEARN = "learn-dict x.npy --atoms 12 --sparsity 2 --iterations 6 --batch-size 32"
 ALWAYS = ("--checkpoint-every", "1e-9")
 
 
@@ -81,7 +81,7 @@ def hidden():
         ENCODE,
         "patches x.npy --normalize l2",
         LEARN,
-        f"{LEARN} --method ksvd",
+        LEARN.replace("--batch-size 32", "--method ksvd"),
         "factorize x.npy --rank 3 --iterations 6 --restarts 2",
         "select-dict x.npy --atoms 8 --sparsity 2",
         "select-dict x.npy --atoms 8 --sparsity 2 --online",

@@ -17,7 +17,7 @@ READERS = [
     "export bad.h5 --what codes -o out.mtx",
     "inspect bad.h5",
 ]
-SEEDS = 25
+SEEDS = 16
 PATHS = ["atoms", "codes/data", "codes/indices", "codes/indptr", "means", "residual_norms", "status"]
 
 

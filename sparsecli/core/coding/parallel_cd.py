@@ -36,7 +36,9 @@ class GreedyBlocks(GapDescent):
         blocks = list(map(self._block, codes, slopes))
         for members, atoms in self._sharing(blocks):
             size = 8.0 * len(atoms) * (5 * len(atoms) + self.split.gathered_width)
-            require_memory(size, f"--method parallel-cd: a block of {len(atoms):,} atoms", "use parallel-fista")
+            require_memory(
+                size, f"--method parallel-cd: a block of {len(atoms):,} atoms", "use parallel-fista"
+            )
             gram = self.split.gram(atoms, None if self.known is None else self.known[rows[members[0]]])
             for member in members:
                 block = blocks[member]
@@ -52,7 +54,7 @@ class GreedyBlocks(GapDescent):
         support = np.flatnonzero(code)
         merits = (self.pull(slopes) - (self.coding.l1 or 0)) / np.sqrt(self.squares)
         merits[support] = -np.inf
-        count = min(max(LEAST_NEWCOMERS, len(support)), len(code))
+        count = min(max(min(LEAST_NEWCOMERS, self.split.most_shared), len(support), 1), len(code))
         return np.union1d(support, np.argpartition(-merits, count - 1)[:count])
 
     def _sharing(self, blocks: list[Array]) -> Iterator[tuple[list[int], Array]]:

@@ -72,6 +72,7 @@ def test_the_dictionary_is_never_loaded_and_the_result_decodes_alone(way, run, p
     np.save("x.npy", signals), np.save("d.npy", atoms)
     words = ("encode", "x.npy", "-d", "d.npy", "--l1", 0.3, *flags(way))
     monkeypatch.setattr("sparsecli.core.parallel.BLOCK_VALUES", 50_000)
+    monkeypatch.setattr("sparsecli.core.coding.split.SHARED_BYTES", 400_000)
     run(*words, "-o", "kept.h5", "--threads", 3)
     for name in ("core.coding.split.LEADER_BYTES", "io.matrices.slabs.CACHED_BYTES"):
         monkeypatch.setattr(f"sparsecli.{name}", 0)
