@@ -64,6 +64,7 @@ class WindowSource(Source):
         joined = JoinedSource(recordings)
         self.recordings, self.name, self.dtype = list(recordings), joined.name, joined.dtype
         self.names, self.kinds = names or [each.name for each in recordings], kinds or [""] * len(recordings)
+        self.of_files: dict[str, Any] = {}  # what else a result keeps of whole recordings, by its paths
         self.channel_names = joined.feature_names
         self.windows = [Windows(each.count, size, min(stride, each.count)) for each in recordings]
         self.first_rows = np.cumsum([0, *(windows.count for windows in self.windows)])
@@ -120,6 +121,7 @@ class WindowSource(Source):
         if rows is None:
             origins["recordings/lengths"] = np.array([each.count for each in self.recordings])
             origins["recordings/kinds"] = self.kinds
+            origins |= self.of_files
         return origins | ({"recordings/channels": self.channel_names} if self.channel_names else {})
 
     def locate(self, row: int, column: int) -> str:

@@ -1,6 +1,7 @@
 """Opening WAV files and time × channel matrices as windows."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, cast
 
@@ -9,6 +10,7 @@ from sparsecli.core.source import Source
 from sparsecli.core.windows import WindowSource, window_for
 from sparsecli.errors import warn
 from sparsecli.io.matrices import open_matrix
+from sparsecli.io.results.originals import checksums
 from sparsecli.io.results.reading import is_result
 from sparsecli.io.wav import WavSource
 from sparsecli.settings.signals import Cutting, Reading
@@ -45,6 +47,7 @@ def open_windows(
     stride = cutting.stride or (1 if sampled else size)
     source = WindowSource(recordings, size, stride, [each.name for each in found], kinds)
     source.recipe = {**source.recipe, **reading.given()}
+    source.of_files = {"checksums": partial(checksums, [each.path for each in found])}
     rates = {each.kind.rate: each.name for each in recordings if isinstance(each, WavSource)}
     if len(rates) == 1:
         source.recipe = {**source.recipe, "sample_rate": next(iter(rates))}

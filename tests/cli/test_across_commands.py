@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from scipy.io import savemat
+from scipy.io import savemat, wavfile
 
 import sparsecli
 from sparsecli import read_result
@@ -220,3 +220,16 @@ def test_a_dictionary_from_patches_prepares_images_as_they_were(run, steps):
         run(command, "p.h5", "-d", "d.h5", "-o", "direct.h5")
         run(command, "a.png", "-d", "d.h5", "-o", "cut.h5")
         np.testing.assert_allclose(read_result("cut.h5")[path], read_result("direct.h5")[path], atol=1e-5)
+
+
+@pytest.mark.parametrize("words", ["a.png", "a.wav --window 16"])
+def test_decoding_into_the_folder_of_the_originals_spares_them(run, pixels, words):
+    wavfile.write("a.wav", 8000, pixels.ravel())
+    original = Path(words.split()[0])
+    before = original.read_bytes()
+    for coding in ("--max-error 0", "--sparsity 2"):
+        run("encode", *words.split(), "-d", "dct", *coding.split(), "-o", "c.h5")
+        run("decode", "c.h5", "-o", f"{coding[2]}/")
+        run("decode", "c.h5", "-o", f"{coding[2]}/")
+    assert "is the original" in run("decode", "c.h5", "-o", ".", code=2).err
+    assert original.read_bytes() == before

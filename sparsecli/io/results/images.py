@@ -29,6 +29,7 @@ from sparsecli.io.images import (
 )
 from sparsecli.io.matrices.failures import damaged, reading
 from sparsecli.io.outputs import check_output
+from sparsecli.io.results.originals import checksums, spare_originals
 
 DECODING_WORK = 400  # multiplications' worth of time for each pixel of a patch
 LONGEST_RUN = 16  # images that are written as one block
@@ -55,6 +56,7 @@ class FilePatches(PatchSource):
     def origins(self) -> dict[str, Any]:
         return {
             "images/names": self.names,
+            "checksums": partial(checksums, [file.path for file in self.files]),
             "images/first_rows": self.image_starts[:-1],
             "images/kinds": [file.kind.to_json() for file in self.files],
             **{
@@ -105,6 +107,7 @@ def write_images(result: Result, patches: Source, target: Path, is_folder: bool,
                 f"{target}: names one image and {result.name} holds {len(images)}; name a folder"
             )
         paths = output_paths([image.name for image in images], target, format)
+        spare_originals(result, paths)
     elif format is not None:
         raise UsageError(f"--format: applies to a folder; the extension of {target} gives its format")
     for image, path in zip(images, paths, strict=True):

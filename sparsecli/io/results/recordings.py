@@ -11,6 +11,7 @@ from sparsecli.io.images.folders import inside
 from sparsecli.io.matrices.failures import reading
 from sparsecli.io.outputs import check_output
 from sparsecli.io.recordings import is_sound
+from sparsecli.io.results.originals import spare_originals
 from sparsecli.io.wav import WavKind, write_wav
 
 
@@ -22,6 +23,7 @@ def write_recordings(
         raise InputError(f"{result.name}: its stride left gaps between the windows; decode it to .h5 or .npy")
     if is_folder or not target.suffix:
         paths = _paths([recording.name for recording in recordings], target, format)
+        spare_originals(result, paths)
     elif len(recordings) > 1 or not is_sound(target) or format is not None:
         held = f"{len(recordings)} recordings" if len(recordings) > 1 else "a recording"
         raise UsageError(f"{target}: {result.name} holds {held}; name a folder, or one .wav file for one")
