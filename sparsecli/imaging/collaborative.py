@@ -24,6 +24,7 @@ SEARCH_FEEDBACK = 0.3  # the share of the residual that the search sees
 NEARNESS, PILOT_NEARNESS, TAPER = 0.5, 0.2, 1.0
 GRAIN_POWER = 0.3
 LEAST_COARSE_SIDE = 32
+FLUX_SIDE = 41  # of the windows in which photon counts keep their sum
 
 Levels: TypeAlias = Callable[[Array], Array]
 
@@ -45,8 +46,10 @@ def denoise(values: Array, noise: Noise, effort: str | None, **_: object) -> Arr
             return np.ones_like(components)
         return noise.levels(offset + in_pixel_units(components)).astype(dtype)
 
-    estimate = _estimate(noisy, noise.autocorrelation(), levels_of, RECIPES[effort or "normal"])
-    return values + in_pixel_units(estimate - noisy)
+    change = _estimate(noisy, noise.autocorrelation(), levels_of, RECIPES[effort or "normal"]) - noisy
+    if np.ptp(noise.growth):  # the search favours quiet patches, which are then the dark ones: light is lost
+        change -= local_mean(local_mean(change, FLUX_SIDE), FLUX_SIDE)
+    return values + in_pixel_units(change)
 
 
 def _estimate(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: Recipe) -> Array:

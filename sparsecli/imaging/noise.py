@@ -8,6 +8,7 @@ import numpy as np
 from sparsecli.imaging.plane import Array
 
 LAGS = 40  # of an autocorrelation: enough for a patch at a coarser scale
+ADDED_PHOTONS = 0.375
 LENGTHS = np.array([0, 0.5, 0.7, 1, 1.4, 2, 2.8, 4])  # in pixels
 
 
@@ -32,10 +33,15 @@ class Noise:
         return cls(sigma * ones[:, 0], np.zeros(1), ones, luma_chroma(ones), ones * (LENGTHS == 0))
 
     def levels(self, pixels: Array) -> Array:
-        """The factor on each component's variance, for pixels that are (channels, ...)."""
+        """The factor on each component's variance, for pixels that are (channels, ...).
+
+        Few photons have heavier tails than a Gaussian, so a part of one is added, as in Anscombe's transform.
+        """
+        rise = np.maximum(self.growth[:, -1] - self.growth[:, 0], 0)
+        photon = (rise * self.sigma / (np.ptp(self.brightness) or 1)) ** 2
+        curves = self.growth + ADDED_PHOTONS * photon[:, None]
         levels = [
-            np.interp(values, self.brightness, curve)
-            for values, curve in zip(pixels, self.growth, strict=True)
+            np.interp(values, self.brightness, curve) for values, curve in zip(pixels, curves, strict=True)
         ]
         return np.tensordot(self.basis**2, levels, 1)
 

@@ -8,7 +8,10 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Pilot:
-    """The first estimate. Its ridge is in noise variances, for each pixel of a patch."""
+    """The first estimate. Its ridge is in noise variances, for each pixel of a patch.
+
+    A small ridge with much `shrink` overshoots on overrated noise, and few passes cannot mend it.
+    """
 
     size: int
     count: int
@@ -48,7 +51,7 @@ class Recipe:
 
 
 SHORT = Recipe(
-    Pilot(10, 16, 32, 0.29, 6.0),
+    Pilot(10, 16, 32, 1.5, 1.95),
     (Pass(6, 48, 32, 0.164, 0.31, 0.57), Pass(5, 40, 32, 0.76, 0.07, -0.95, 2.2)),
     wiener_share=0.14,
     wiener_noise=0.14,
@@ -75,7 +78,7 @@ LARGE = replace(
     ),
 )
 SMALL = Recipe(
-    Pilot(7, 16, 48, 0.23, 5.4),
+    Pilot(7, 16, 48, 1.5, 1.65),
     (
         Pass(5, 48, 48, 0.44, 0.22, 1.32),
         Pass(4, 48, 48, 0.18, 0.03, 0.64, 0.24, step=3),

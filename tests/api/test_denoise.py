@@ -48,6 +48,14 @@ def test_photon_noise_does_better_than_with_any_one_sigma_and_keeps_the_flux(pho
     assert result.sum() == pytest.approx(counts.sum(), rel=0.003)
 
 
+def test_less_than_a_photon_a_pixel_keeps_its_flux(photo, random):
+    clean = photo("grey/camera") / 400
+    counts = random.poisson(clean).astype(np.float32)
+    result = fast(counts)
+    assert result.sum() == pytest.approx(counts.sum(), rel=0.003)
+    assert (result - clean).std() < (counts - clean).std() / 5
+
+
 def test_correlated_colour_noise_does_better_than_with_any_one_sigma(photo, random):
     clean = photo("colour/astronaut", 256)[128:, 128:]
     luma, chroma = (
