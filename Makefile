@@ -5,8 +5,8 @@ DATA ?=
 
 BIN := $(abspath $(VENV))/bin
 SOURCES := pyproject.toml meson.build meson.options \
-	$(shell find sparsecli -name '*.py' -o -name '*.pyx' -o -name '*.px[di]' -o -name meson.build)
-BENCHMARKS ?= $(filter-out common,$(basename $(notdir $(wildcard benchmarks/*.py))))
+	$(shell find sparsecli -name '*.py' -o -name '*.py[ix]' -o -name '*.px[di]' -o -name meson.build)
+BENCHMARKS ?= coding learning solvers selection factorization denoise inpaint upscale applications unattended everything
 
 .PHONY: demo test lint bench clean
 .DELETE_ON_ERROR:

@@ -5,27 +5,10 @@ Each command is a function of the same name, with its options as keywords. Signa
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sparsecli.errors import InputError, SparsecliError, SparsecliWarning, UsageError
 from sparsecli.settings import VERSION as __version__
-
-if TYPE_CHECKING:
-    from sparsecli.api.classify import classify
-    from sparsecli.api.decode import decode
-    from sparsecli.api.denoise import denoise
-    from sparsecli.api.detect import detect
-    from sparsecli.api.encode import encode
-    from sparsecli.api.factorize import factorize
-    from sparsecli.api.inpaint import inpaint
-    from sparsecli.api.inspect import inspect
-    from sparsecli.api.learn_dict import learn_dict
-    from sparsecli.api.patches import patches
-    from sparsecli.api.select_dict import select_dict
-    from sparsecli.api.upscale import upscale
-    from sparsecli.core.result import Result
-    from sparsecli.io.results.reading import read_result
-    from sparsecli.io.results.writing import write_result
 
 __all__ = [
     "InputError",

@@ -1,9 +1,10 @@
 """Turning what a caller passes into signals, atoms and workers."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from functools import wraps
+from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,15 +29,31 @@ if TYPE_CHECKING:
 
 SignalsLike: TypeAlias = Union[ArrayLike, "sparray", "spmatrix", Source, Result]
 AtomsLike: TypeAlias = ArrayLike | Result | str
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@contextmanager
-def job(options: Mapping[str, Any], *groups: type[Options]) -> Iterator[Running]:
-    """Refuse keywords that are in none of the groups, and set up the workers."""
-    check_keywords(options, Running, *groups, *[Windowing] * (Preparing in groups))
-    running = Running.pick(options)
-    with working(running.threads, running.scheduler):
-        yield running
+def takes(*groups: type[Options]) -> Callable[[Function], Function]:
+    """A public function's `**options` are those of these groups. It runs with the workers that they ask for."""
+    known = (*groups, *[Windowing] * (Preparing in groups), Running)
+
+    def decorate(function: Function) -> Function:
+        named = signature(function).parameters
+
+        @wraps(function)
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            check_keywords(keywords.keys() - named, *known)
+            running = Running.pick(keywords)
+            with working(running.threads, running.scheduler):
+                return function(*arguments, **keywords)
+
+        vars(run)["option_groups"] = known
+        return cast(Function, run)
+
+    return decorate
+
+
+def seed_of(options: Mapping[str, Any]) -> int:
+    return Running.pick(options).seed
 
 
 def as_source(signals: SignalsLike, name: str = "signals") -> Source:
@@ -83,12 +100,12 @@ def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = N
         atoms = Result("dictionary", {}, {"atoms": atoms}, name="atoms")
     refuse_coupled(atoms.kind, atoms.name)
     source = Signals(ArraySource(atoms.atoms, atoms.name), Preparing(dtype=signals.dtype.name))
-    _check_features(atoms, source, signals)
+    check_features(atoms, source, signals)
     arrays = {**atoms.arrays, "atoms": np.ascontiguousarray(dense(source.read(0, source.count)))}
     return Result(atoms.kind, atoms.settings, arrays, atoms.summary, atoms.name)
 
 
-def _check_features(dictionary: Result, atoms: Source, signals: Signals) -> None:
+def check_features(dictionary: Result, atoms: Source, signals: Signals) -> None:
     if atoms.width != signals.width:
         remedy = "give a dictionary of that width"
         if atoms.count == signals.width:

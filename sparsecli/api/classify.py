@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import SignalsLike, as_signals, as_source, job
+from sparsecli.api.arguments import SignalsLike, as_signals, as_source, takes
 from sparsecli.api.training import pattern_of, prepared_like
 from sparsecli.core.arrays import Array, dense, unit_rows
 from sparsecli.core.classification import Classifier
@@ -22,6 +22,7 @@ from sparsecli.settings.classification import CLASSIFIERS, Classifying
 from sparsecli.settings.signals import Preparing
 
 
+@takes(Classifying, Preparing)
 def classify(
     signals: SignalsLike,
     train: SignalsLike,
@@ -35,9 +36,8 @@ def classify(
     `class_residuals` has a column for each of `classes`. With `true_labels` there is an `accuracy`. The
     options are those of `sparsecli classify`, such as `method` or `occlusion`.
     """
-    with job(options, Classifying, Preparing):
-        result = classifying(signals, train, labels, true_labels, options).collect()
-        return replace(result, arrays={**result.arrays, "labels": result["classes"][result["class_numbers"]]})
+    result = classifying(signals, train, labels, true_labels, options).collect()
+    return replace(result, arrays={**result.arrays, "labels": result["classes"][result["class_numbers"]]})
 
 
 def classifying(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import SignalsLike, as_source, job, with_gaps
+from sparsecli.api.arguments import SignalsLike, as_source, takes, with_gaps
 from sparsecli.core.arrays import Array, dense, is_sparse
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
@@ -16,18 +16,18 @@ from sparsecli.errors import InputError, warn
 from sparsecli.settings.signals import Preparing
 
 
+@takes()
 def decode(codes: Result | SignalsLike, atoms: Array | None = None, **options: Any) -> Array:
     """The signals that a result stands for, with its preprocessing undone; or else `codes @ atoms`.
 
     Windows are added back together into their recordings, which come end to end as time × channel.
     """
-    with job(options):
-        if not isinstance(codes, Result):
-            if atoms is None:
-                raise InputError("codes: a bare matrix needs its atoms; pass them, or pass the whole result")
-            source = as_source(codes, "codes")
-            codes = Result("codes", {}, {"codes": source.read(0, source.count), "atoms": atoms}, name="codes")
-        return decoding(reassembled(codes, Decoded(codes)), codes).collect()["signals"]
+    if not isinstance(codes, Result):
+        if atoms is None:
+            raise InputError("codes: a bare matrix needs its atoms; pass them, or pass the whole result")
+        source = as_source(codes, "codes")
+        codes = Result("codes", {}, {"codes": source.read(0, source.count), "atoms": atoms}, name="codes")
+    return decoding(reassembled(codes, Decoded(codes)), codes).collect()["signals"]
 
 
 class Decoded(Source):

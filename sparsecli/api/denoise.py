@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import AtomsLike, job
+from sparsecli.api.arguments import AtomsLike, seed_of, takes
 from sparsecli.api.pictures import ArrayImage, patch_atoms
 from sparsecli.imaging.denoising import denoise_stack
 from sparsecli.imaging.plane import Array
@@ -12,6 +12,7 @@ from sparsecli.imaging.stack import Stack
 from sparsecli.settings.denoising import Denoising
 
 
+@takes(Denoising)
 def denoise(
     image: ArrayLike,
     *,
@@ -25,12 +26,11 @@ def denoise(
     one measurement. A dictionary given as `facts` receives what `--json` reports of the noise. The other
     options are those of `sparsecli denoise`, such as `effort` or `threads`.
     """
-    with job(options, Denoising) as running:
-        settings = Denoising.pick(options).with_method(dictionary is not None)
-        picture, atoms = ArrayImage(image), None if dictionary is None else patch_atoms(dictionary)
-        check_atoms(atoms, picture.stack)
-        found = {} if facts is None else facts
-        return picture.assemble(denoise_stack(picture.stack, settings, found, atoms, running.seed))
+    settings = Denoising.pick(options).with_method(dictionary is not None)
+    picture, atoms = ArrayImage(image), None if dictionary is None else patch_atoms(dictionary)
+    check_atoms(atoms, picture.stack)
+    found = {} if facts is None else facts
+    return picture.assemble(denoise_stack(picture.stack, settings, found, atoms, seed_of(options)))
 
 
 def check_atoms(atoms: Array | None, stack: Stack) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.api.patches import image_patches
 from sparsecli.api.training import pattern_of, prepared_like
 from sparsecli.core.coding.coder import make_coder
@@ -32,6 +32,7 @@ SAMPLE_SIGNALS, SAMPLE_VALUES = 40_000, 1 << 24
 WANTED_ALARMS = 50  # among the held-out scores, which sets their rate to within about a seventh
 
 
+@takes(Flagging, DetectorTraining, Preparing)
 def detect(
     signals: SignalsLike,
     dictionary: AtomsLike | None = None,
@@ -45,16 +46,15 @@ def detect(
     Give a result of `learn_dict`, or normal signals to `train` on. With `patch_size` the arrays are images,
     and the result has a `heat_map`. The options are those of `sparsecli detect`, such as `false_alarms`.
     """
-    with job(options, Flagging, DetectorTraining, Preparing):
-        if patch_size is None:
-            return detecting(signals, dictionary, train, options).collect()
-        image = image_patches([signals], {**options, "patch_size": patch_size})
-        if train is not None:
-            train = image_patches([train], {**options, "patch_size": patch_size, "stride": 1})
-        result = detecting(image, dictionary, train, options).collect()
-        pages = [heat for *_, heat in heat_maps(image, result["scores"])]
-        heat_map = pages[0] if len(pages) == 1 else np.stack(pages)
-        return replace(result, arrays={**result.arrays, "heat_map": heat_map})
+    if patch_size is None:
+        return detecting(signals, dictionary, train, options).collect()
+    image = image_patches([signals], {**options, "patch_size": patch_size})
+    if train is not None:
+        train = image_patches([train], {**options, "patch_size": patch_size, "stride": 1})
+    result = detecting(image, dictionary, train, options).collect()
+    pages = [heat for *_, heat in heat_maps(image, result["scores"])]
+    heat_map = pages[0] if len(pages) == 1 else np.stack(pages)
+    return replace(result, arrays={**result.arrays, "heat_map": heat_map})
 
 
 def detecting(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.api.encode_split import as_unloaded, in_one_block, split_advice
 from sparsecli.core.coding.coder import Coder, Status, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
@@ -23,6 +23,7 @@ ADVICE_SIGNALS = 1000
 FITTING_ONLY = ("whiten", "code_sparseness")  # options of factorize that shape its codes
 
 
+@takes(Coding, Preparing)
 def encode(
     signals: SignalsLike, atoms: AtomsLike, *, patch_size: int | None = None, **options: Any
 ) -> Result:
@@ -31,8 +32,7 @@ def encode(
     `atoms` is a matrix, a result that holds one, or built-in bases such as "dct+haar". A result brings its
     preprocessing and its coder. The options are those of `sparsecli encode`, such as `sparsity` or `l1`.
     """
-    with job(options, Coding, Preparing):
-        return encoding(signals, atoms, {**options, "patch_size": patch_size}).collect()
+    return encoding(signals, atoms, {**options, "patch_size": patch_size}).collect()
 
 
 def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) -> Stream:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, _check_features, as_dictionary, as_source, refuse_coupled
+from sparsecli.api.arguments import AtomsLike, as_dictionary, as_source, check_features, refuse_coupled
 from sparsecli.core.arrays import Matrix
 from sparsecli.core.coding.penalty import penalty_advice
 from sparsecli.core.memory import require_memory
@@ -24,7 +24,7 @@ def as_unloaded(atoms: AtomsLike, signals: Signals, patch_size: int | None) -> R
     unloaded = atoms.arrays.get("atoms")
     if not isinstance(unloaded, Unloaded):
         unloaded = Unloaded.of(atoms.column("atoms"))
-    _check_features(atoms, unloaded.rows, signals)
+    check_features(atoms, unloaded.rows, signals)
     return replace(atoms, arrays={**atoms.arrays, "atoms": unloaded.in_precision(signals.dtype.name)})
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.api.encode import code_part, coding_stream
 from sparsecli.core.arrays import Array, dense
 from sparsecli.core.coding.coder import Coder, make_coder
@@ -38,14 +38,14 @@ class NegativeValueError(InputError):
         return "; ".join(self.args)
 
 
+@takes(Factorizing, Holding, Preparing)
 def factorize(signals: SignalsLike, *, init: AtomsLike | None = None, **options: Any) -> Result:
     """Find `atoms` and `codes` (a CSR array, never negative) with `signals ≈ codes @ atoms`.
 
     `rank` is a number, or a range such as "2:12" to choose from. `init` gives atoms to start from. The other
     options are those of `sparsecli factorize`, such as `method`, `l1` or `restarts`.
     """
-    with job(options, Factorizing, Holding, Preparing):
-        return factorizing(signals, init, options).collect()
+    return factorizing(signals, init, options).collect()
 
 
 def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str, Any]) -> Stream:

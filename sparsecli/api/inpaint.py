@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import AtomsLike, job
+from sparsecli.api.arguments import AtomsLike, seed_of, takes
 from sparsecli.api.denoise import check_atoms
 from sparsecli.api.pictures import ArrayImage, patch_atoms
 from sparsecli.errors import InputError, UsageError
@@ -24,6 +24,7 @@ from sparsecli.settings.inpainting import FILLERS, Inpainting
 Mask: TypeAlias = Callable[[int], Array]  # from a page's number to its missing pixels
 
 
+@takes(Inpainting)
 def inpaint(
     image: ArrayLike, mask: ArrayLike | None = None, *, dictionary: AtomsLike | None = None, **options: Any
 ) -> Array:
@@ -34,12 +35,11 @@ def inpaint(
     With neither a mask nor `missing="nan"`, the transparent pixels are missing. The other options are those
     of `sparsecli inpaint`, such as `effort` or `grow_mask`.
     """
-    with job(options, Inpainting) as running:
-        inpainter = Inpainter.of(Inpainting.pick(options), dictionary, running.seed)
-        picture = ArrayImage(image, takes_nan=bool(inpainter.settings.missing))
-        pages = None if mask is None else _mask_pages(mask, picture)
-        inpainter.check(picture.stack, pages is not None, picture.stack.read(0).alpha is not None)
-        return picture.assemble(inpainter.planes(picture.stack, pages, "mask", {}))
+    inpainter = Inpainter.of(Inpainting.pick(options), dictionary, seed_of(options))
+    picture = ArrayImage(image, takes_nan=bool(inpainter.settings.missing))
+    pages = None if mask is None else _mask_pages(mask, picture)
+    inpainter.check(picture.stack, pages is not None, picture.stack.read(0).alpha is not None)
+    return picture.assemble(inpainter.planes(picture.stack, pages, "mask", {}))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from sparsecli.api.arguments import job
+from sparsecli.api.arguments import takes
 from sparsecli.core.arrays import Array, dense, unit_rows
 from sparsecli.core.coherence import earlier_coherences
 from sparsecli.core.parallel import Span, map_blocks, spans
@@ -19,28 +19,28 @@ TOP_FEATURES = 8
 USUAL_NONZEROS = 256  # in a code, at most; it sizes the blocks that are read
 
 
+@takes()
 def inspect(result: Result | Array, **options: Any) -> dict[str, Any]:
     """Plain facts about a result or a matrix of atoms, as `sparsecli inspect --json` prints them."""
     if not isinstance(result, Result):
         result = Result("dictionary", {}, {"atoms": result}, name="atoms")
-    with job(options):
-        facts = {"kind": result.kind, **result.summary, "settings": dict(result.settings)}
-        if "atoms" in result:
-            source = Signals(ArraySource(result.atoms, result.name), Preparing(dtype="float64"))
-            atoms = dense(source.read(0, source.count))
-            facts |= {"atoms": source.count, "features": source.width, **recovery_bounds(atoms)}
-            if "feature_names" in result and len(names := result["feature_names"]) == source.width:
-                order = np.argsort(-np.abs(atoms), axis=1, kind="stable")[:, :TOP_FEATURES]
-                facts["top_features"] = [
-                    {str(names[at]): float(atom[at]) for at in top if atom[at]}
-                    for atom, top in zip(atoms, order, strict=True)
-                ]
-        if "atom_names" in result:
-            facts["atom_names"] = [str(name) for name in result["atom_names"]]
-        if "codes" in result:
-            usage = _usage(result.column("codes"))
-            facts |= {"unused_atoms": int((usage == 0).sum()), "atom_usage": usage.tolist()}
-        return facts
+    facts = {"kind": result.kind, **result.summary, "settings": dict(result.settings)}
+    if "atoms" in result:
+        source = Signals(ArraySource(result.atoms, result.name), Preparing(dtype="float64"))
+        atoms = dense(source.read(0, source.count))
+        facts |= {"atoms": source.count, "features": source.width, **recovery_bounds(atoms)}
+        if "feature_names" in result and len(names := result["feature_names"]) == source.width:
+            order = np.argsort(-np.abs(atoms), axis=1, kind="stable")[:, :TOP_FEATURES]
+            facts["top_features"] = [
+                {str(names[at]): float(atom[at]) for at in top if atom[at]}
+                for atom, top in zip(atoms, order, strict=True)
+            ]
+    if "atom_names" in result:
+        facts["atom_names"] = [str(name) for name in result["atom_names"]]
+    if "codes" in result:
+        usage = _usage(result.column("codes"))
+        facts |= {"unused_atoms": int((usage == 0).sum()), "atom_usage": usage.tolist()}
+    return facts
 
 
 def recovery_bounds(atoms: Array) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import job
+from sparsecli.api.arguments import seed_of
 from sparsecli.api.pictures import ArrayImage
 from sparsecli.core.learning.loop import Learned
 from sparsecli.core.result import Result
@@ -15,7 +15,6 @@ from sparsecli.imaging.upscaling.examples import least_side
 from sparsecli.imaging.upscaling.training import train
 from sparsecli.imaging.upscaling.windows import FEATURE_SIDE
 from sparsecli.settings import VERSION
-from sparsecli.settings.learning import Learning
 from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Cutting, Preparing, Reading
 from sparsecli.settings.upscaling import COUPLED, Coupling, coupled_learning
@@ -35,26 +34,25 @@ def learn_coupled(
     refused = [flag(name) for name in FOREIGN if name in options]
     if refused := refused + ["--method sparse-ksvd"] * (options.get("method") == "sparse-ksvd"):
         raise UsageError(f"{refused[0]}: does not go with --scale; drop one")
-    with job(options, Coupling, Learning) as running:
-        scale, learning = Coupling.pick(options).scale or 0, coupled_learning(options)
-        stacks = _stacks(images)
-        if (trained := train(stacks, scale, learning, running.seed)) is None:
-            others = f" and {len(stacks) - 1} more" * (len(stacks) > 1)
-            raise InputError(
-                f"{stacks[0].name}{others}: no usable signals; "
-                f"give images that are not flat and have at least {least_side(scale)} pixels a side"
-            )
-        learned = trained.learned
-        chosen = {**vars(learned.learning), "coder": learned.coding.given(), "seed": running.seed}
-        settings = {
-            "version": VERSION,
-            "scale": scale,
-            "patch_shape": [FEATURE_SIDE, FEATURE_SIDE, 1],
-            **{name: value for name, value in chosen.items() if value is not None},
-        }
-        arrays = {**trained.dictionary.arrays, "history": learned.history}
-        summary = {"scale": scale, "signals": trained.examples, **summary_of(learned)}
-        return Result(COUPLED, settings, arrays, summary)
+    scale, learning = Coupling.pick(options).scale or 0, coupled_learning(options)
+    stacks = _stacks(images)
+    if (trained := train(stacks, scale, learning, seed_of(options))) is None:
+        others = f" and {len(stacks) - 1} more" * (len(stacks) > 1)
+        raise InputError(
+            f"{stacks[0].name}{others}: no usable signals; "
+            f"give images that are not flat and have at least {least_side(scale)} pixels a side"
+        )
+    learned = trained.learned
+    chosen = {**vars(learned.learning), "coder": learned.coding.given(), "seed": seed_of(options)}
+    settings = {
+        "version": VERSION,
+        "scale": scale,
+        "patch_shape": [FEATURE_SIDE, FEATURE_SIDE, 1],
+        **{name: value for name, value in chosen.items() if value is not None},
+    }
+    arrays = {**trained.dictionary.arrays, "history": learned.history}
+    summary = {"scale": scale, "signals": trained.examples, **summary_of(learned)}
+    return Result(COUPLED, settings, arrays, summary)
 
 
 def _stacks(images: Any) -> list[Stack]:

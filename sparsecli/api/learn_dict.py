@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, seed_of, takes
 from sparsecli.api.learn_coupled import learn_coupled
 from sparsecli.core.coding.coder import Status, code_block, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
@@ -15,11 +15,13 @@ from sparsecli.core.signals import Block, Signals
 from sparsecli.errors import warn
 from sparsecli.settings.learning import DEFAULT_ATOMS, DEFAULT_BASE, Learning
 from sparsecli.settings.signals import Preparing
+from sparsecli.settings.upscaling import Coupling
 
 SAMPLE_BYTES = 1 << 27
 LEAST_PER_ATOM = 100
 
 
+@takes(Learning, Preparing, Coupling)
 def learn_dict(
     signals: SignalsLike, *, init: AtomsLike | None = None, base: AtomsLike | None = None, **options: Any
 ) -> Result:
@@ -31,25 +33,24 @@ def learn_dict(
     """
     if (scale := options.pop("scale", None)) is not None:
         return learn_coupled(signals, {**options, "scale": scale, "init": init, "base": base}, _summary)
-    with job(options, Learning, Preparing) as running:
-        learning = Learning.pick(options).with_method(has_base=base is not None)
-        prepared = as_signals(
-            signals,
-            {"center": False, **options} if learning.nonnegative_atoms else options,
-            init,
-            sampled=True,
-        )
-        initial = None if init is None else as_dictionary(init, prepared).atoms
-        base = DEFAULT_BASE if base is None and learning.method == "sparse-ksvd" else base
-        base_atoms = None if base is None else as_dictionary(base, prepared).atoms
-        sample = _sample(prepared, learning, running.seed)
-        learned = learn(sample, learning, running.seed, initial, prepared.name, base_atoms)
-        settings = settings_of(
-            prepared, **{**vars(learned.learning), "coder": learned.coding.given()}, seed=running.seed
-        )
-        arrays = {**learned.arrays, "history": learned.history, **labels_of(prepared, per_signal=False)}
-        arrays |= detector_arrays(sample, prepared, learned, learning, running.seed)
-        return Result("dictionary", settings, arrays, {"signals": len(sample), **_summary(learned)})
+    learning = Learning.pick(options).with_method(has_base=base is not None)
+    prepared = as_signals(
+        signals,
+        {"center": False, **options} if learning.nonnegative_atoms else options,
+        init,
+        sampled=True,
+    )
+    initial = None if init is None else as_dictionary(init, prepared).atoms
+    base = DEFAULT_BASE if base is None and learning.method == "sparse-ksvd" else base
+    base_atoms = None if base is None else as_dictionary(base, prepared).atoms
+    sample = _sample(prepared, learning, seed_of(options))
+    learned = learn(sample, learning, seed_of(options), initial, prepared.name, base_atoms)
+    settings = settings_of(
+        prepared, **{**vars(learned.learning), "coder": learned.coding.given()}, seed=seed_of(options)
+    )
+    arrays = {**learned.arrays, "history": learned.history, **labels_of(prepared, per_signal=False)}
+    arrays |= detector_arrays(sample, prepared, learned, learning, seed_of(options))
+    return Result("dictionary", settings, arrays, {"signals": len(sample), **_summary(learned)})
 
 
 def _sample(signals: Signals, learning: Learning, seed: int) -> Block:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import as_source, job, with_gaps
+from sparsecli.api.arguments import as_source, takes, with_gaps
 from sparsecli.api.pictures import ArrayImage
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import random_for
@@ -17,23 +17,25 @@ from sparsecli.core.signals import SCAN_WORK, Signals
 from sparsecli.core.source import Source
 from sparsecli.core.windows import WindowSource, as_recording
 from sparsecli.imaging.patch_source import PatchSource, choose_patch_shape
+from sparsecli.settings.options import check_keywords
 from sparsecli.settings.recordings import Windowing
 from sparsecli.settings.running import Running
 from sparsecli.settings.signals import Patching, Preparing, Sampling
 
 
+@takes(Patching, Sampling, Preparing)
 def patches(image: ArrayLike, *more: ArrayLike, **options: Any) -> Result:
     """The centred patches of the images as `signals`, with their `means`. Integers are scaled to [0, 1].
 
     The result can be given to `learn_dict` and `encode`. The options are those of `sparsecli patches`.
     With `window` the arrays are recordings, time × channel, and their values are used as they are.
     """
-    with job(options, *([] if options.get("window") else [Patching]), Sampling, Preparing):
-        if size := Windowing.pick(options).window:
-            given = [as_source(each, f"recording {number}") for number, each in enumerate([image, *more])]
-            stride = options.get("stride") or (1 if options.get("count") else size)
-            return cutting(WindowSource(list(map(as_recording, given)), size, stride), options).collect()
-        return cutting(image_patches([image, *more], options), options).collect()
+    if size := Windowing.pick(options).window:
+        check_keywords(options, Windowing, Sampling, Preparing, Running)
+        given = [as_source(each, f"recording {number}") for number, each in enumerate([image, *more])]
+        stride = options.get("stride") or (1 if options.get("count") else size)
+        return cutting(WindowSource(list(map(as_recording, given)), size, stride), options).collect()
+    return cutting(image_patches([image, *more], options), options).collect()
 
 
 def image_patches(images: Sequence[Any], options: Mapping[str, Any]) -> PatchSource:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, job
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, seed_of, takes
 from sparsecli.core.arrays import unit_rows
 from sparsecli.core.bases import basis_shape
 from sparsecli.core.coherence import distinct_rows
@@ -18,6 +18,7 @@ from sparsecli.settings.selection import FOUR_BASES, RICH_COHERENCE, RICH_PIXELS
 from sparsecli.settings.signals import Patching, Preparing
 
 
+@takes(Selecting, Preparing)
 def select_dict(
     signals: SignalsLike,
     *,
@@ -33,38 +34,37 @@ def select_dict(
     """
     if isinstance(quotas := options.get("quotas"), Mapping):
         options["quotas"] = ",".join(f"{family}={quota}" for family, quota in quotas.items()) or None
-    with job(options, Selecting, Preparing) as running:
-        selecting = Selecting.pick(options).with_method()
-        prepared = as_signals(signals, options, ground_set, selecting.is_sampled)
-        patch_size = Patching(patch_size=patch_size).patch_size
-        if ground_set is None:
-            height, width, _ = basis_shape(prepared.width, prepared.patch_shape, patch_size)
-            ground_set = "rich" if height * width <= RICH_PIXELS else FOUR_BASES
-        given = as_dictionary(ground_set, prepared, patch_size)
-        ground, names = _ground(given, selecting, ground_set if isinstance(ground_set, str) else None)
-        selecting = selecting.resolved(len(ground), prepared.width, ground.room)
-        selected = select(prepared, ground, selecting, running.seed)
-        if len(selected.chosen) < (selecting.atoms or 0):
-            within = " within --max-coherence" if selecting.max_coherence else ""
-            warn(f"stopped at {len(selected.chosen)} of {selecting.atoms} atoms: no other{within} helps")
-        stored = {
-            **vars(replace(selecting, max_coherence=ground.max_coherence)),
-            "ground_set": ground_set if isinstance(ground_set, str) else None,
-            "patch_shape": prepared.recipe.get("patch_shape") or given.settings.get("patch_shape"),
-        }
-        settings = settings_of(prepared, **stored, coder=selected.coding.given(), seed=running.seed)
-        arrays = {
-            "atoms": ground.atoms[selected.chosen],
-            "atom_names": [names[atom] for atom in selected.chosen],
-            **labels_of(prepared, per_signal=False),
-        }
-        summary = {
-            "features": prepared.width,
-            "atoms": len(selected.chosen),
-            "candidates": len(ground),
-            "method": selecting.method,
-        }
-        return Result("dictionary", settings, arrays | selected.arrays, summary | selected.summary)
+    selecting = Selecting.pick(options).with_method()
+    prepared = as_signals(signals, options, ground_set, selecting.is_sampled)
+    patch_size = Patching(patch_size=patch_size).patch_size
+    if ground_set is None:
+        height, width, _ = basis_shape(prepared.width, prepared.patch_shape, patch_size)
+        ground_set = "rich" if height * width <= RICH_PIXELS else FOUR_BASES
+    given = as_dictionary(ground_set, prepared, patch_size)
+    ground, names = _ground(given, selecting, ground_set if isinstance(ground_set, str) else None)
+    selecting = selecting.resolved(len(ground), prepared.width, ground.room)
+    selected = select(prepared, ground, selecting, seed_of(options))
+    if len(selected.chosen) < (selecting.atoms or 0):
+        within = " within --max-coherence" if selecting.max_coherence else ""
+        warn(f"stopped at {len(selected.chosen)} of {selecting.atoms} atoms: no other{within} helps")
+    stored = {
+        **vars(replace(selecting, max_coherence=ground.max_coherence)),
+        "ground_set": ground_set if isinstance(ground_set, str) else None,
+        "patch_shape": prepared.recipe.get("patch_shape") or given.settings.get("patch_shape"),
+    }
+    settings = settings_of(prepared, **stored, coder=selected.coding.given(), seed=seed_of(options))
+    arrays = {
+        "atoms": ground.atoms[selected.chosen],
+        "atom_names": [names[atom] for atom in selected.chosen],
+        **labels_of(prepared, per_signal=False),
+    }
+    summary = {
+        "features": prepared.width,
+        "atoms": len(selected.chosen),
+        "candidates": len(ground),
+        "method": selecting.method,
+    }
+    return Result("dictionary", settings, arrays | selected.arrays, summary | selected.summary)
 
 
 def _ground(given: Result, selecting: Selecting, families: str | None) -> tuple[Ground, list[str]]:

@@ -9,7 +9,7 @@ import click
 
 from sparsecli.cli.config import Text, load_config
 from sparsecli.settings.options import Options, flag, value_types
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import Checkpointing, Running
 
 PATH = click.Path(path_type=Path, readable=False)
 METAVARS = {int: "N", float: "X", str: "TEXT"}
@@ -49,9 +49,8 @@ def command(
         name = function.__name__.replace("_", "-")
         examples = "\n".join(f"  {line}" for line in example.splitlines())
         made = click.command(name, epilog=f"\b\nExample:\n{examples}")(function)
-        declared = {each.name: each for group in (*groups, Running) for each in fields(group)}
-        if not resumes:
-            del declared["checkpoint_every"]
+        every_group = (*groups, Running, *[Checkpointing] * resumes)
+        declared = {each.name: each for group in every_group for each in fields(group)}
         made.params += [*map(_option, declared.values()), *_manners()]
         for option in made.params:
             if isinstance(option, click.Option):
@@ -62,6 +61,7 @@ def command(
         def run(as_json: bool, quiet: bool, verbose: bool, **values: Any) -> None:
             from sparsecli.cli.running import run_command
 
+            values.pop("checkpoint_every", None)  # `deliver` finds it in the context
             given = {key: value for key, value in values.items() if value is not None or key not in declared}
             run_command(name, function, groups, given, as_json, quiet, verbose)
 
@@ -91,7 +91,7 @@ def _manners() -> list[click.Option]:
         click.Option(
             ["--config"],
             type=PATH,
-            is_eager=True,
+            is_by_block=True,
             expose_value=False,
             callback=load_config,
             help="A TOML file with a table of options for this command.",

@@ -14,14 +14,23 @@ from sparsecli.io.export import WRITERS
 from sparsecli.io.journal import SavedJournal
 from sparsecli.io.outputs import check_output
 from sparsecli.io.results.writing import write_result
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import Checkpointing
 
 OTHER_SUFFIXES = (
     *WRITERS,
     *(".h5ad", ".npz", ".tsv", ".txt", ".xlsx", ".json", ".toml", ".gz", ".pkl", ".rds"),
     *(".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".wav"),
 )
-WITHOUT_EFFECT = ("output", "threads", "scheduler", "checkpoint_every", "as_json", "quiet", "verbose")
+WITHOUT_EFFECT = (
+    "output",
+    "threads",
+    "scheduler",
+    "checkpoint_every",
+    "memory",
+    "as_json",
+    "quiet",
+    "verbose",
+)
 
 
 def deliver(
@@ -39,7 +48,7 @@ def deliver(
     check_output(output, inputs)
     context = click.get_current_context()
     options = {name: value for name, value in context.params.items() if name not in WITHOUT_EFFECT}
-    interval = Running.pick(context.params).checkpoint_every
+    interval = Checkpointing.pick(context.params).checkpoint_every
     checkpoint = Checkpoint(output, inputs, {"command": context.command.name, **options}, interval)
     with journaled_in(SavedJournal(checkpoint)):
         summary = write_result(output, compute(), add, checkpoint)

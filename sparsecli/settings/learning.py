@@ -58,9 +58,10 @@ class Learning(CodeModel):
     )
 
     def with_method(self, has_base: bool = False) -> Self:
-        """Name the learner and its coder, refusing options that they would ignore."""
+        """Name the learner, refusing options that it or its coder would ignore."""
         method = choose_method(LEARNERS, self.method, [*self.given(), *["base"] * has_base])
-        return replace(self, method=method, coder=self.coding().with_method("--coder").method)
+        self.coding().with_method("--coder")  # only a check: the best coder depends on the atoms' shape
+        return replace(self, method=method)
 
     def coding(self) -> Coding:
         return Coding(**CodeModel.pick(vars(self)).given(), method=self.coder)

@@ -13,10 +13,14 @@ class Running(Options):
     scheduler: str | None = option(
         None, "Work on Dask: on workers started here, or on a running cluster.", metavar="local|ADDRESS"
     )
+    seed: int = option(0, "Seed of every random choice.", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpointing(Options):
     checkpoint_every: float = option(
         10.0,
         "Save the progress towards a result file this often, for the same command to resume from. 0: never.",
         least=0,
         metavar="SECONDS",
     )
-    seed: int = option(0, "Seed of every random choice.", least=0)

@@ -36,7 +36,7 @@ class Lars(ActiveSetCoder):
     def pack(self, dtype: DTypeLike) -> PackedAtoms:
         scales = self.scales()
         return PackedAtoms(
-            self.atoms, scales, dtype, float(self.coding.l2 / scales[0] / scales[0]), eager=True
+            self.atoms, scales, dtype, float(self.coding.l2 / scales[0] / scales[0]), by_block=True
         )
 
     def scales(self) -> Array:
@@ -85,4 +85,4 @@ class BasisPursuit(Lars):
     def _untied(self) -> PackedAtoms:
         """Penalties that differ minutely have no ties for the path to cycle on."""
         shares = np.random.default_rng(0).uniform(1 - TIE_BREAK, 1 + TIE_BREAK, len(self.atoms))
-        return PackedAtoms(self.atoms, self.scales() * shares, np.float64, eager=True)
+        return PackedAtoms(self.atoms, self.scales() * shares, np.float64, by_block=True)

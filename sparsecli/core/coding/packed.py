@@ -18,12 +18,13 @@ USUAL_STEPS = 32
 class PackedAtoms:
     """`atoms / scales`, padded to whole vectors, as rows and as panels (see kernels/product.pxd).
 
-    `ridge` is added to the diagonal of the Gram matrix. That is built once lone rows of it have cost as much,
-    or if `eager` by the first block of any size: for a kernel whose rounding must not depend on when.
+    `ridge` is added to the diagonal of the Gram matrix. That is built once lone rows of it have cost as much.
+    For a kernel that rounds differently with it, `by_block` leaves each block's own size to decide, so that
+    no result depends on the order in which threads arrive.
     """
 
     def __init__(
-        self, atoms: Array, scales: Array, dtype: DTypeLike, ridge: float = 0.0, eager: bool = False
+        self, atoms: Array, scales: Array, dtype: DTypeLike, ridge: float = 0.0, by_block: bool = False
     ) -> None:
         self._layout = layout = kernel("packing", dtype)
         count, width = atoms.shape
@@ -37,8 +38,8 @@ class PackedAtoms:
         self.ridge = ridge
         self.squares = np.einsum("ij,ij->i", padded, padded) + ridge
         self._gram: Array | None = None
-        self._rows_wanted = 0
-        self._enough = count / 8 if eager else count * (1 + FRESH_MEMORY_COST / width) / LONE_ROW_COST
+        self._rows_wanted, self._by_block = 0, by_block
+        self._enough = count / 8 if by_block else count * (1 + FRESH_MEMORY_COST / width) / LONE_ROW_COST
         self._lock = Lock()
 
     @cached_property
@@ -47,9 +48,11 @@ class PackedAtoms:
 
     def gram_for(self, signals: int, steps: int = 4) -> Array | None:
         """The Gram matrix if it is worth having. Without it a kernel computes the same rows, bit for bit."""
-        count = len(self.rows)
+        count, wanted = len(self.rows), signals * min(steps, USUAL_STEPS)
+        if self._by_block and wanted < self._enough:
+            return None
         with self._lock:
-            self._rows_wanted += signals * min(steps, USUAL_STEPS)
+            self._rows_wanted += wanted
             worthwhile = self._rows_wanted >= self._enough
             if self._gram is None and worthwhile and count * self.squares.nbytes <= GRAM_BYTES:
                 self._gram = aligned_zeros((count, len(self.squares)), self.rows.dtype)

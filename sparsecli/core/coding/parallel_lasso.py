@@ -68,7 +68,10 @@ class GapDescent(Iteration):
         return slopes if self.coding.nonnegative else np.abs(slopes)
 
     def is_solved(self, state: State) -> Array:
-        return state["gaps"] <= (self.coding.tolerance or DEFAULT_TOLERANCE) * state["objectives"]
+        """The gap is blind, to first order, to codes that are all a little too small; the slopes are not."""
+        tolerance = self.coding.tolerance or DEFAULT_TOLERANCE
+        is_level = self.pull(state["slopes"]).max(axis=1) <= (1 + tolerance) * (self.coding.l1 or 0)
+        return is_level & (state["gaps"] <= tolerance * state["objectives"])
 
     def _judge(self, state: State, rows: Array, number: int) -> None:
         """The dual point is the residual, shrunk until no slope exceeds l1."""

@@ -60,7 +60,7 @@ def problem():
     ],
 )
 def test_known_lassos(tier, method, dtype, atoms, signal, settings, right):
-    assert_allclose(code(signal, atoms, dtype, method=method, **settings)[0], right, rtol=2e-4)
+    assert_allclose(code(signal, atoms, dtype, method=method, **settings)[0], right, rtol=1e-4)
 
 
 @pytest.mark.parametrize("method", taking("sparsity"))
