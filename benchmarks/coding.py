@@ -114,7 +114,8 @@ def two_threads(signals, atoms):
     }
     table(
         "Two threads against one",
-        "A million 8×8 patches (400,000 for the lasso) and 256 atoms, beside the plain product `signals @ atoms.T`.",
+        "A million 8×8 patches (400,000 for the lasso) and 256 atoms, "
+        "beside the plain product `signals @ atoms.T`.",
         ["Work", "Gain", "The product's gain", "Share (target 90%)"],
         [[name, f"{each:.2f}×", f"{floor:.2f}×", f"{each / floor:.0%}"] for name, each in gains.items()],
     )

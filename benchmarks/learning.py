@@ -115,16 +115,16 @@ if __name__ == "__main__":
     held_out, signals = patches[:10_000], patches[10_000:]
     table(
         "Learning",
-        "256 atoms from unit-length 8×8 patches on one thread: 200,000 for the lasso (`--l1 0.15`), 40,000 against "
-        "dictlearn. Each cell is the time, then the lasso objective or the squared residual on 10,000 other "
-        "patches, coded by `encode`.",
+        "256 atoms from unit-length 8×8 patches on one thread: 200,000 for the lasso (`--l1 0.15`), "
+        "40,000 against dictlearn. Each cell is the time, then the lasso objective or the squared residual "
+        "on 10,000 other patches, coded by `encode`.",
         ["Work", "Peer", "sparsecli", "Faster by", "Target"],
         [*lasso_rows(signals, held_out), *greedy_rows(signals[:40_000], held_out)],
     )
     table(
         "Planted atoms",
-        "50 random atoms of 20 features, 1,500 signals of 3 atoms, noise at 20 dB, five seeds. An atom counts "
-        "as recovered at a cosine of 0.99; the target is 90%.",
+        "50 random atoms of 20 features, 1,500 signals of 3 atoms, noise at 20 dB, five seeds. An atom "
+        "counts as recovered at a cosine of 0.99; the target is 90%.",
         ["Learner", "Mean", "Worst seed"],
         list(planted_rows()),
     )

@@ -33,7 +33,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def takes(*groups: type[Options]) -> Callable[[Function], Function]:
-    """A public function's `**options` are those of these groups. It runs with the workers that they ask for."""
+    """A public function's `**options` are those of these groups. It runs on the workers that they name."""
     known = (*groups, *[Windowing] * (Preparing in groups), Running)
 
     def decorate(function: Function) -> Function:

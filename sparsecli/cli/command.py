@@ -91,7 +91,7 @@ def _manners() -> list[click.Option]:
         click.Option(
             ["--config"],
             type=PATH,
-            is_by_block=True,
+            is_eager=True,
             expose_value=False,
             callback=load_config,
             help="A TOML file with a table of options for this command.",

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -55,6 +56,8 @@ def sparsecli() -> None:
 
 def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its own threads are never used, and are slow to start
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack the signs in the help
     atexit.register(gc.freeze)  # or the interpreter searches all that was imported for garbage as it exits
     try:
         status = sparsecli.main(prog_name="sparsecli", standalone_mode=False)
