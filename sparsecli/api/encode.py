@@ -16,11 +16,10 @@ from sparsecli.core.result import Part, Result, Stream, Totals, labels_of, relat
 from sparsecli.core.signals import Signals
 from sparsecli.errors import InputError, UsageError, warn
 from sparsecli.settings.coding import Coding
-from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Patching, Preparing
 
 ADVICE_SIGNALS = 1000
-FITTING_ONLY = ("whiten", "code_sparseness")  # options of factorize that shape its codes
+WHITENING = ("origin", "whitening")  # paths in the factors of whitened signals
 
 
 @takes(Coding, Preparing)
@@ -39,14 +38,18 @@ def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) ->
     prepared = as_signals(signals, options, atoms)
     coding, patch_size = choose_coding(options, atoms), Patching.pick(options).patch_size
     dictionary = (as_unloaded if coding.is_split else as_dictionary)(atoms, prepared, patch_size)
-    coder = projected(make_coder(dictionary.arrays["atoms"], coding).fitted_to(prepared), prepared)
+    coder, kept = make_coder(dictionary.arrays["atoms"], coding), ["atom_names", "feature_names"]
+    if "whitening" in dictionary and not _asks_for_coder(options):
+        coder, kept = _whitened(coder, dictionary, prepared), [*kept, *WHITENING]
+    else:
+        coder = projected(coder.fitted_to(prepared), prepared)
     shapes = {
         name: dictionary.settings.get(name)
         for name in ("bases", "patch_shape")
         if name not in prepared.recipe
     }
     settings = settings_of(prepared, **shapes, **coder.coding.given(), coder=coder.coding.given())
-    inherited = {path: dictionary[path] for path in ("atom_names", "feature_names") if path in dictionary}
+    inherited = {path: dictionary[path] for path in kept if path in dictionary}
     head = Result(
         "codes", settings, {"atoms": dictionary.arrays["atoms"], **inherited, **labels_of(prepared)}
     )
@@ -56,18 +59,32 @@ def encoding(signals: SignalsLike, atoms: AtomsLike, options: dict[str, Any]) ->
 
 def choose_coding(options: dict[str, Any], dictionary: AtomsLike) -> Coding:
     """Any coding option, even one that is switched off, replaces the whole of the stored coder."""
-    asked = Coding.pick(options)
-    if not isinstance(dictionary, Result) or any(options.get(name) is not None for name in vars(asked)):
-        return asked
-    for name in FITTING_ONLY:
-        if dictionary.settings.get(name):
-            warn(f"{dictionary.name}: was fitted with {flag(name)}, which encode lacks; these codes differ")
+    if not isinstance(dictionary, Result) or _asks_for_coder(options):
+        return Coding.pick(options)
+    if dictionary.settings.get("code_sparseness"):
+        warn(f"{dictionary.name}: --code-sparseness tied its codes together; encode fits each signal alone")
     try:
         return Coding.pick(dictionary.settings.get("coder", {}))
     except UsageError as error:
         raise InputError(
             f"{dictionary.name}: its coder cannot be used ({error}); give coding options"
         ) from error
+
+
+def _asks_for_coder(options: dict[str, Any]) -> bool:
+    return any(options.get(name) is not None for name in vars(Coding()))
+
+
+def _whitened(coder: Coder, factors: Result, signals: Signals) -> Coder:
+    from sparsecli.core.factorization.coders import Whitened
+
+    origin, whitening = (np.asarray(factors[path], np.float64) for path in WHITENING)
+    fits = origin.shape == whitening.shape[:-1] == (signals.width,)
+    if not (fits and np.isfinite(origin @ whitening).all()):
+        raise InputError(f"{factors.name}: its whitening does not fit its atoms; make the file again")
+    if signals.preparing.missing:
+        raise UsageError(f"--missing: {factors.name} mixes the features by whitening; give --method simplex")
+    return Whitened(coder.atoms, coder.coding, origin, whitening)
 
 
 def coding_stream(head: Result, signals: Signals, coder: Coder) -> Stream:

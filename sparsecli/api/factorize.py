@@ -78,7 +78,8 @@ def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str,
     arrays |= {"atoms": coder.atoms, "history": fit.history, **comparison, **labels_of(prepared)}
     stored = settings_of(prepared, **_options_of(settings, rank), seed=seed, coder=coder.coding.given())
     if frame.whitening is not None:
-        coder = Whitened(coder.atoms, coder.coding, frame)
+        arrays |= {"origin": frame.origin, "whitening": frame.whitening / frame.scale}
+        coder = Whitened(coder.atoms, coder.coding, arrays["origin"], arrays["whitening"])
     stream = coding_stream(Result("factors", stored, arrays), prepared, coder.fitted_to(prepared))
     if prepared.is_sparse and isinstance(coder, QuadraticCoder):
         stream = replace(stream, spans=passes.spans)  # it keeps them sparse, so blocks can be long

@@ -26,14 +26,18 @@ FOREIGN = (
 )
 
 
+def refuse_foreign(options: Mapping[str, Any]) -> None:
+    refused = [flag(name) for name in FOREIGN if name in options]
+    if refused := refused + ["--method sparse-ksvd"] * (options.get("method") == "sparse-ksvd"):
+        raise UsageError(f"{refused[0]}: does not go with --scale; drop one")
+
+
 def learn_coupled(
     images: Any, options: Mapping[str, Any], summary_of: Callable[[Learned], dict[str, Any]]
 ) -> Result:
     """`learn_dict` with a `scale`. `images` is one image or a list of them, of any sizes."""
     options = {name: value for name, value in options.items() if value is not None}
-    refused = [flag(name) for name in FOREIGN if name in options]
-    if refused := refused + ["--method sparse-ksvd"] * (options.get("method") == "sparse-ksvd"):
-        raise UsageError(f"{refused[0]}: does not go with --scale; drop one")
+    refuse_foreign(options)
     scale, learning = Coupling.pick(options).scale or 0, coupled_learning(options)
     stacks = _stacks(images)
     if (trained := train(stacks, scale, learning, seed_of(options))) is None:

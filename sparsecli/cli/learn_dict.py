@@ -33,6 +33,7 @@ def learn_dict(
 
     It stops by itself when a held-out sample no longer gains. The summary describes that sample.
     """
+    from sparsecli.api.learn_coupled import refuse_foreign
     from sparsecli.api.learn_dict import learn_dict
     from sparsecli.cli.delivery import deliver
     from sparsecli.core.result import Result
@@ -50,6 +51,7 @@ def learn_dict(
         if given.medium != "images":
             raise UsageError(f"--scale: is for images, which {inputs[0]} is not; drop it")
         limit = options.pop("max_pixels", given.reading.max_pixels)
+        refuse_foreign(options)
         images: Any = [open_image(path, limit).stack() for path in given.files]
         return learn_dict(images, init=initial, base=parts, **options)
 

@@ -27,12 +27,13 @@ class Given(Coder):
 class Whitened(Coder):
     """Codes by distances in the whitened frame. Residuals are in the signals' own."""
 
-    def __init__(self, atoms: Array, coding: Coding, frame: Frame) -> None:
+    def __init__(self, atoms: Array, coding: Coding, origin: Array, whitening: Array) -> None:
         super().__init__(atoms, coding)
-        self.frame, self._coder = frame, make_coder(frame.inward(atoms), coding)
+        self.frame = Frame(origin, 1.0, whitening)
+        self._coder = make_coder(self.frame.inward(atoms), coding)
 
     def __reduce__(self) -> tuple[type, Any]:
-        return type(self), (self.atoms, self.coding, self.frame)
+        return type(self), (self.atoms, self.coding, self.frame.origin, self.frame.whitening)
 
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
         inner = self._coder(self.frame.inward(dense(signals)))

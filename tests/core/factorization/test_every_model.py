@@ -24,7 +24,7 @@ MODELS = {
     "affine": {"method": "affine"},
     "whitened": {"whiten": True},
 }
-WITHOUT_A_CODER = ("sparse codes", "whitened")
+WITHOUT_A_CODER = ("sparse codes",)
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 
