@@ -31,11 +31,14 @@ def digest(path):
 
 
 def run_here(job):
-    sys.argv = ["sparsecli", *job.split(), "--threads", "1", "--checkpoint-every", "0.01"]
+    sys.argv = ["sparsecli", *job.split(), "--threads", "1"]
+    os.environ["SPARSECLI_CHECKPOINT_EVERY"] = "0.01"
     try:
         main()
     except SystemExit as ending:
         return ending.code or 0
+    finally:
+        del os.environ["SPARSECLI_CHECKPOINT_EVERY"]
 
 
 def run_forked(job, kill_after=None, size_limit=None):

@@ -97,9 +97,9 @@ class Signals(Source):
     def locate(self, row: int, column: int) -> str:
         return self.source.locate(row, column)
 
-    def spans(self, work: float = 0) -> list[Span]:
-        """Blocks for a pass that spends `work` multiplications on each signal."""
-        return spans(self.count, work + SCAN_WORK * self.width, self.width, self.chunk_rows)
+    def spans(self, work: float = 0, stretch: float = 1) -> list[Span]:
+        """Blocks for a pass that spends `work` multiplications on each signal, `stretch` times the usual."""
+        return spans(self.count, (work + SCAN_WORK * self.width) / stretch, self.width, self.chunk_rows)
 
     def block(self, start: int, stop: int) -> Block:
         return self._prepare(self.source.read(start, stop), lambda row: start + row)

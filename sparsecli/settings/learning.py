@@ -52,7 +52,7 @@ class Learning(CodeModel):
         100, "Stop after this many passes or, for the online learner, rounds of 16 batches.", least=1
     )
     tolerance: float = option(
-        0.005,
+        0.0025,
         "Stop once the last 12 iterations, or the later half, gain less than this share on held-out signals.",
         least=0,
     )

@@ -11,9 +11,14 @@ from scipy import sparse
 from sparsecli.core.arrays import Array, Matrix, dense, row_norms
 from sparsecli.core.coding.coder import Coded, Coder
 from sparsecli.core.coding.packed import PackedAtoms
+from sparsecli.core.parallel import BLOCK_WORK, Span
+from sparsecli.core.signals import Signals
 from sparsecli.settings.coding import Coding
 
 KernelOutput: TypeAlias = tuple[tuple[Array, Array, Array], Array, Array]  # CSR parts, residual norms, status
+
+LONGER_BLOCKS = 4  # these kernels are so quick that setting one up is a tenth of a usual block
+LEAST_BLOCKS = 8  # but a short job is still shared out
 
 
 class ActiveSetCoder(Coder):
@@ -35,6 +40,10 @@ class ActiveSetCoder(Coder):
         if self.retries_float64 or self.atoms.dtype == np.float32:
             coded = coded.mended(self.retry, values, known)
         return coded.astype(self.atoms.dtype)
+
+    def spans(self, signals: Signals) -> list[Span]:
+        stretch = signals.count * self.work / BLOCK_WORK / LEAST_BLOCKS
+        return signals.spans(self.work, min(max(stretch, 1), LONGER_BLOCKS))
 
     def retry(self, signals: Array, known: Array | None) -> Coded:
         return self._code(self._precise, signals, known)

@@ -9,14 +9,12 @@ from sparsecli.core.kernels.product cimport *
 
 import numpy as np
 
-from sparsecli.core.kernels import aligned_zeros
-
 
 cdef real* scratch(list owner, Py_ssize_t size) except NULL:
-    """Zeros that live as long as `owner`."""
-    cdef real[::1] values = aligned_zeros((size + 1,), np.float32 if IS_SINGLE else np.float64)
-    owner.append(values)
-    return &values[0]
+    """Zeros that start on a cache line, and live as long as `owner`."""
+    cdef uint8_t[::1] raw = np.zeros((size + 1) * sizeof(real) + 64, np.uint8)
+    owner.append(raw)
+    return <real*>(&raw[0] + (-<size_t>&raw[0] & 63))
 
 
 cdef inline mask usable_sign(bint nonnegative) noexcept nogil:

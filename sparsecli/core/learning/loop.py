@@ -22,7 +22,7 @@ SIGNALS_PER_ATOM = 4  # in a batch
 LEAST_BATCH = 256
 FIRST_L1 = 0.15  # for signals of unit length; it is steered from there
 LASSO_SPARSITY = 2.2  # times the sparsity wanted
-LASSO_TOLERANCE = 5  # times that of the greedy phase, which refines the atoms anyway
+LASSO_TOLERANCE = 10  # times that of the greedy phase, which refines the atoms anyway
 PATIENCE = 12  # iterations
 REVIVAL = 2  # an occasion for random numbers
 
