@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from sparsecli.cli.allocator import keep_freed_memory
 from sparsecli.cli.terminal import progress_bar, summary_line, tell
 from sparsecli.core.observer import Observer, observed_by, request_stop
 from sparsecli.errors import Interrupted, SparsecliError, SparsecliWarning
@@ -34,6 +35,7 @@ def run_command(
     quiet: bool,
     verbose: bool,
 ) -> None:
+    keep_freed_memory()
     started, is_watched = time.perf_counter(), sys.stderr is not None and sys.stderr.isatty() and not quiet
     with _explaining(verbose), observed_by(Bars() if is_watched else Observer()), _stopping_gently():
         for group in groups:
