@@ -145,12 +145,19 @@ def small_images(folder, data, count=1000, side=64):
         crop = photos[number % len(photos)][top : top + side, left : left + side]
         images.append(np.uint8(np.clip(crop + random.normal(0, 20, crop.shape), 0, 255)))
         Image.fromarray(images[-1]).save(folder / f"small/{number:04}.png")
-    compute, _ = timed(lambda: [sparsecli.denoise(image, threads=1) for image in images])
-    whole, _ = command("denoise", folder / "small", "-o", folder / "clean", "--threads", 1)
+    turns = [
+        (
+            timed(lambda: [sparsecli.denoise(image, threads=1) for image in images])[0],
+            command("denoise", folder / "small", "-o", folder / "clean", "--threads", 1)[0],
+        )
+        for _ in range(2)
+    ]
+    compute, whole = np.min(turns, axis=0)
     assert len(list((folder / "clean").iterdir())) == count
     method = (
         f"{count:,} noisy PNG files of {side}×{side} in one `denoise` command, start-up included, against "
-        "`sparsecli.denoise` on the same images in memory. One thread computes in both."
+        "`sparsecli.denoise` on the same images in memory. One thread computes in both; each is "
+        "the better of two runs, taken in turn."
     )
     row = [compute, whole, f"{whole / compute - 1:.1%}", "at most 10%"]
     table("Many small images", method, ["Compute, s", "Command, s", "Overhead", "Target"], [row])
