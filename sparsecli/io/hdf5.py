@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 def open_hdf5(path: str | Path) -> h5py.File:
     """Open for reading. No lock is taken, because much shared storage has none."""
     with reading(path):
-        file = h5py.File(path, "r", locking=False)
+        file = _open_for_reading(path)
         try:
             version = file.attrs.get("format_version", FORMAT_VERSION) if is_ours(file) else FORMAT_VERSION
             if int(version) > FORMAT_VERSION:
@@ -28,6 +28,15 @@ def open_hdf5(path: str | Path) -> h5py.File:
             file.close()
             raise
     return file
+
+
+def _open_for_reading(path: str | Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")  # the caller has it open too, and HDF5 wants both opened alike
 
 
 def is_ours(file: h5py.File) -> bool:
