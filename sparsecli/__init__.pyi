@@ -180,7 +180,7 @@ def learn_dict(
     count: int | None = None,
     batch_size: int | None = None,
     iterations: int | None = 100,
-    tolerance: float | None = 0.005,
+    tolerance: float | None = 0.0025,
     center: bool | None = None,
     normalize: str | None = None,
     log1p: bool | None = None,

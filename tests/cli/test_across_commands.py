@@ -90,6 +90,7 @@ def test_factors_of_a_stack_of_pictures_code_an_image_with_its_brightness(run, p
 
 
 def test_encode_says_when_it_cannot_repeat_the_codes_of_factors(run):
+    np.save("x.npy", np.abs(np.load("x.npy")))
     run("factorize", "x.npy", "--rank", 2, "--code-sparseness", 0.3, "-o", "f.h5")
     assert "tied its codes together" in run("encode", "x.npy", "-d", "f.h5", "-o", "c.h5").err
 
