@@ -23,6 +23,7 @@ LEAST_BATCH = 256
 FIRST_L1 = 0.15  # for signals of unit length; it is steered from there
 LASSO_SPARSITY = 2.2  # times the sparsity wanted
 LASSO_TOLERANCE = 10  # times that of the greedy phase, which refines the atoms anyway
+GROWTH = 2  # a new atom comes to explain more than the residuals first show
 PATIENCE = 12  # iterations
 REVIVAL = 2  # an occasion for random numbers
 
@@ -191,7 +192,7 @@ class Learner(Iteration):
         order, useless = np.argsort(worth, kind="stable"), int((worth == 0).sum())
         directions, gains = lacking_directions(residuals, 16, 1 + codes.nnz // self.count)
         most = min(len(gains), 1 + self.count // 32) * (number % self.updater.settling_steps == 0)
-        count = max(useless, int((gains[:most] > worth[order[:most]]).sum()))
+        count = max(useless, int((GROWTH * gains[:most] > worth[order[:most]]).sum()))
         if count:
             worst = np.argsort(-coded.residual_norms[rows], kind="stable")[: 2 * count]
             candidates = np.concatenate([directions, residuals[worst], signals[rows][worst]])
