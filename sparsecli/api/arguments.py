@@ -52,10 +52,6 @@ def takes(*groups: type[Options]) -> Callable[[Function], Function]:
     return decorate
 
 
-def seed_of(options: Mapping[str, Any]) -> int:
-    return Running.pick(options).seed
-
-
 def as_source(signals: SignalsLike, name: str = "signals") -> Source:
     if isinstance(signals, Result):
         source = signals.column("signals")

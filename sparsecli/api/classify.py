@@ -14,7 +14,7 @@ from sparsecli.core.classification import Classifier
 from sparsecli.core.iteration import random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span, spans
-from sparsecli.core.result import Part, Result, Stream, Totals, labels_of, settings_of
+from sparsecli.core.result import Part, Result, Stream, Totals, settings_of, signal_labels_of
 from sparsecli.core.signals import Signals
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError, warn
@@ -64,7 +64,7 @@ def classifying(
         np.argsort(numbers, kind="stable")
     ]
     classifier: Classifier = CLASSIFIERS[str(chosen.method)].load()(atoms, starts, chosen)
-    names = {path: values for path, values in labels_of(prepared).items() if path != "feature_names"}
+    names = signal_labels_of(prepared)
     summary = {
         "signals": prepared.count,
         "examples": len(atoms),

@@ -4,12 +4,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import AtomsLike, seed_of, takes
+from sparsecli.api.arguments import AtomsLike, takes
 from sparsecli.api.pictures import ArrayImage, patch_atoms
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.denoising import denoise_stack
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.stack import Stack
 from sparsecli.settings.denoising import Denoising
+from sparsecli.settings.running import seed_of
 
 
 @takes(Denoising)

@@ -17,7 +17,7 @@ from sparsecli.core.iteration import random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span
 from sparsecli.core.provenance import settings_for
-from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
+from sparsecli.core.result import Part, Result, Stream, settings_of, signal_labels_of
 from sparsecli.core.signals import Signals
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.heat import heat_maps
@@ -25,7 +25,7 @@ from sparsecli.settings.coding import Coding
 from sparsecli.settings.detection import DEFAULT_FALSE_ALARMS, DetectorTraining, Flagging
 from sparsecli.settings.learning import Learning
 from sparsecli.settings.options import flag
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.signals import Patching, Preparing
 
 SAMPLE_SIGNALS, SAMPLE_VALUES = 40_000, 1 << 24
@@ -67,7 +67,7 @@ def detecting(
     if train is not None and dictionary is None:
         normal = as_signals(train, {**options, "stride": None}, sampled=True)
         prepared = prepared_like(pattern_of(normal), signals, options)
-        chosen = {**vars(training), "seed": Running.pick(options).seed}
+        chosen = {**vars(training), "seed": seed_of(options)}
         detector = _trained(normal, prepared, training, flagging.sparsity, rate, chosen["seed"])
     elif dictionary is not None and train is None:
         for name in training.given():
@@ -83,7 +83,7 @@ def detecting(
     chosen |= {"threshold": threshold, "false_alarms": None if is_given else rate}
     settings = settings_of(prepared, **chosen, sparsity=detector.coder.coding.sparsity)
     summary = {"signals": prepared.count, "threshold": threshold, "held_out": len(detector.normal_scores)}
-    labels = {path: values for path, values in labels_of(prepared).items() if path != "feature_names"}
+    labels = signal_labels_of(prepared)
     return Stream(
         Result("scores", settings, labels, summary),
         prepared.spans(detector.work),

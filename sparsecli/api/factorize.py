@@ -24,7 +24,7 @@ from sparsecli.core.signals import Signals
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError, UsageError, warn
 from sparsecli.settings.factorization import Factorizing, Holding
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.signals import Preparing
 
 
@@ -50,7 +50,7 @@ def factorize(signals: SignalsLike, *, init: AtomsLike | None = None, **options:
 
 def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str, Any]) -> Stream:
     """Fits the atoms. The codes are then streamed, from the coder that `encode` would use."""
-    prepared, seed = as_signals(signals, options, init), Running.pick(options).seed
+    prepared, seed = as_signals(signals, options, init), seed_of(options)
     initial = None if init is None else as_dictionary(init, prepared).atoms
     settings = _with_rank(Factorizing.pick(options), initial).resolved()
     _check_plan(settings, prepared, initial)

@@ -8,18 +8,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import AtomsLike, seed_of, takes
+from sparsecli.api.arguments import AtomsLike, takes
 from sparsecli.api.denoise import check_atoms
 from sparsecli.api.pictures import ArrayImage, patch_atoms
+from sparsecli.core.arrays import Array
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.damage import any_channel
 from sparsecli.imaging.denoising import denoise_plane
 from sparsecli.imaging.inpainting import Filler, fill_pixels
 from sparsecli.imaging.noise import Noise
-from sparsecli.imaging.plane import Array, Plane, from_unit, to_unit
+from sparsecli.imaging.plane import Plane, from_unit, to_unit
 from sparsecli.imaging.stack import Stack
 from sparsecli.settings.denoising import Denoising
 from sparsecli.settings.inpainting import FILLERS, Inpainting
+from sparsecli.settings.running import seed_of
 
 Mask: TypeAlias = Callable[[int], Array]  # from a page's number to its missing pixels
 

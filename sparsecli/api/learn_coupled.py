@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import seed_of
 from sparsecli.api.pictures import ArrayImage
 from sparsecli.core.learning.loop import Learned
 from sparsecli.core.result import Result
@@ -16,6 +15,7 @@ from sparsecli.imaging.upscaling.training import train
 from sparsecli.imaging.upscaling.windows import FEATURE_SIDE
 from sparsecli.settings import VERSION
 from sparsecli.settings.options import flag
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.signals import Cutting, Preparing, Reading
 from sparsecli.settings.upscaling import COUPLED, Coupling, coupled_learning
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, seed_of, takes
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.api.learn_coupled import learn_coupled
 from sparsecli.core.coding.coder import Status, code_block, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
@@ -14,6 +14,7 @@ from sparsecli.core.result import Result, labels_of, relative_error, settings_of
 from sparsecli.core.signals import Block, Signals
 from sparsecli.errors import warn
 from sparsecli.settings.learning import DEFAULT_ATOMS, DEFAULT_BASE, Learning
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.signals import Preparing
 from sparsecli.settings.upscaling import Coupling
 

@@ -19,7 +19,7 @@ from sparsecli.core.windows import WindowSource, as_recording
 from sparsecli.imaging.patch_source import PatchSource, choose_patch_shape
 from sparsecli.settings.options import check_keywords
 from sparsecli.settings.recordings import Windowing
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import Running, seed_of
 from sparsecli.settings.signals import Patching, Preparing, Sampling
 
 
@@ -52,7 +52,7 @@ def cutting(source: Source, options: dict[str, Any]) -> Stream:
     signals, count, seed = (
         Signals(source, Preparing.pick(options)),
         Sampling.pick(options).count,
-        Running.pick(options).seed,
+        seed_of(options),
     )
     rows = signals.sample_rows(count, random_for(seed)) if count and count < signals.count else None
     total = signals.count if rows is None else len(rows)

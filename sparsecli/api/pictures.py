@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.core.arrays import dense, unit_rows
+from sparsecli.core.arrays import Array, dense, unit_rows
 from sparsecli.core.bases import built_in_atoms, picture_shape
 from sparsecli.core.result import Result
 from sparsecli.core.signals import Signals
 from sparsecli.core.source import ArraySource
 from sparsecli.core.windows import refuse_windows
 from sparsecli.errors import InputError
-from sparsecli.imaging.plane import Array, Plane, page_axes, split_samples
+from sparsecli.imaging.plane import Plane, page_axes, split_samples
 from sparsecli.imaging.stack import Stack
 from sparsecli.settings.signals import DEFAULT_PATCH_SIZE, Preparing
 from sparsecli.settings.upscaling import refuse_coupled

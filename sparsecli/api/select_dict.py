@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, seed_of, takes
+from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.core.arrays import unit_rows
 from sparsecli.core.bases import basis_shape
 from sparsecli.core.coherence import distinct_rows
@@ -14,6 +14,7 @@ from sparsecli.core.result import Result, labels_of, settings_of
 from sparsecli.core.selection.ground import Ground, family_quotas
 from sparsecli.core.selection.run import select
 from sparsecli.errors import InputError, UsageError, warn
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.selection import FOUR_BASES, RICH_COHERENCE, RICH_PIXELS, Selecting
 from sparsecli.settings.signals import Patching, Preparing
 

@@ -4,12 +4,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from sparsecli.api.arguments import seed_of, takes
+from sparsecli.api.arguments import takes
 from sparsecli.api.pictures import ArrayImage
 from sparsecli.core.arrays import Array
 from sparsecli.core.memory import require_memory
 from sparsecli.core.result import Result
 from sparsecli.imaging.upscaling.upscaler import Upscaler
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.upscaling import Upscaling
 
 

@@ -5,7 +5,7 @@ from sparsecli.cli.batch_options import batch_output_option
 from sparsecli.cli.command import command, dictionary_option, images_argument
 from sparsecli.settings.batch import Batch
 from sparsecli.settings.denoising import Denoising
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import seed_of
 
 
 @command(
@@ -34,4 +34,4 @@ def denoise(images: list[Path], output: str, dictionary: str | None, **options: 
 
         opened = open_dictionary(dictionary)
         atoms, files = patch_atoms(opened), dictionary_files(opened)
-    return run_batch(DenoiseJob(settings, atoms, Running.pick(options).seed), images, output, options, files)
+    return run_batch(DenoiseJob(settings, atoms, seed_of(options)), images, output, options, files)

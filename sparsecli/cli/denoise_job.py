@@ -6,8 +6,9 @@ from typing import Any
 
 from sparsecli.api.denoise import check_atoms
 from sparsecli.cli.batch import ImageJob
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.denoising import denoise_stack
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.stack import Stack
 from sparsecli.io.images import ImageFile, ImageKind
 from sparsecli.settings.denoising import Denoising

@@ -8,7 +8,7 @@ from sparsecli.cli.command import PATH, command, dictionary_option, images_argum
 from sparsecli.errors import UsageError
 from sparsecli.settings.batch import Batch
 from sparsecli.settings.inpainting import Inpainting, MaskReading
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import seed_of
 
 
 @command(
@@ -44,7 +44,7 @@ def inpaint(
 
         atoms = open_dictionary(dictionary)
         files = dictionary_files(atoms)
-    job = InpaintJob(Inpainter.of(settings, atoms, Running.pick(options).seed), marks or "bright")
+    job = InpaintJob(Inpainter.of(settings, atoms, seed_of(options)), marks or "bright")
     if mask and mask.is_file():
         job = job.sharing(mask, Batch.pick(options).max_pixels)
     return run_batch(job, images, output, options, files, masks=mask, lossless=not settings.sigma)

@@ -4,7 +4,7 @@ from typing import Any
 from sparsecli.cli.batch_options import batch_output_option
 from sparsecli.cli.command import command, dictionary_option, images_argument
 from sparsecli.settings.batch import Batch
-from sparsecli.settings.running import Running
+from sparsecli.settings.running import seed_of
 from sparsecli.settings.upscaling import Upscaling
 
 
@@ -30,5 +30,5 @@ def upscale(images: list[Path], output: str, dictionary: str | None, **options: 
 
     files = [] if dictionary is None else [Path(dictionary)]
     given = open_coupled(files[0]) if files else None
-    upscaler = Upscaler(Upscaling.pick(options), given, Running.pick(options).seed)
+    upscaler = Upscaler(Upscaling.pick(options), given, seed_of(options))
     return run_batch(UpscaleJob(upscaler), images, output, options, files)

@@ -66,6 +66,12 @@ def row_norms(matrix: Matrix) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
 
 
+def row_divisors(matrix: Matrix) -> Array:
+    """What brings each row to length one: its norm, or 1 for a zero row."""
+    norms = row_norms(matrix)
+    return np.where(norms > 0, norms, 1)
+
+
 def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
     """Each row times its factor, in the matrix's own precision."""
     if isinstance(matrix, np.ndarray):
@@ -76,5 +82,4 @@ def scale_rows(matrix: Matrix, factors: Array) -> Matrix:
 
 def unit_rows(matrix: Array) -> Array:
     """Each row scaled to length one. A zero row stays zero."""
-    norms = row_norms(matrix)
-    return scale_rows(matrix, 1 / np.where(norms > 0, norms, 1))
+    return scale_rows(matrix, 1 / row_divisors(matrix))

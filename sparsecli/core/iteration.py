@@ -1,8 +1,7 @@
 """The driver of every learner and factorizer: stopping, history, progress, interruption and checkpoints."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -11,6 +10,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.blas import single_threaded_blas
+from sparsecli.core.context import bound
 from sparsecli.core.observer import check_stop, progress
 from sparsecli.core.parallel import is_in_block
 from sparsecli.errors import Interrupted
@@ -56,13 +56,8 @@ class Journal:
 _journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
-@contextmanager
-def journaled_in(journal: Journal) -> Iterator[None]:
-    token = _journal.set(journal)
-    try:
-        yield
-    finally:
-        _journal.reset(token)
+def journaled_in(journal: Journal) -> AbstractContextManager[None]:
+    return bound(_journal, journal)
 
 
 def iterate(iteration: Iteration, limit: int) -> Outcome:

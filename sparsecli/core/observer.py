@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from sparsecli.core.context import bound
 from sparsecli.errors import Interrupted
 
 _stop_signals: list[int] = []
@@ -22,11 +23,10 @@ _observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 @contextmanager
 def observed_by(observer: Observer) -> Iterator[None]:
-    token = _observer.set(observer)
     try:
-        yield
+        with bound(_observer, observer):
+            yield
     finally:
-        _observer.reset(token)
         _stop_signals.clear()
 
 

@@ -7,12 +7,13 @@ So a result does not depend on where it was computed.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from sparsecli.core.blas import single_threaded_blas
+from sparsecli.core.context import bound
 from sparsecli.core.observer import check_stop, progress
 
 BLOCK_WORK = 1.5e8  # multiplications: a few milliseconds, against some tens of microseconds for a hand-over
@@ -68,11 +69,8 @@ def is_in_block() -> bool:
 
 
 def _run_block(function: Callable[[Item], Result], item: Item) -> Result:
-    token = _is_in_block.set(True)
-    try:
+    with bound(_is_in_block, True):
         return function(item)
-    finally:
-        _is_in_block.reset(token)
 
 
 @contextmanager
@@ -83,12 +81,8 @@ def working(threads: int | None = None, scheduler: str | None = None) -> Iterato
             yield
             return
         pool: Pool = Threads(threads) if scheduler is None else _cluster(scheduler, threads)
-        token = _pool.set(pool)
-        try:
+        with closing(pool), bound(_pool, pool):
             yield
-        finally:
-            _pool.reset(token)
-            pool.close()
 
 
 def map_blocks(

@@ -126,9 +126,13 @@ def settings_of(source: Source, **options: Any) -> dict[str, Any]:
 
 def labels_of(source: Source, per_signal: bool = True) -> dict[str, Any]:
     """The names that a result takes over from its input, and where its signals were cut from."""
-    labels = {"feature_names": source.feature_names}
-    if per_signal:
-        labels |= {"signal_names": source.signal_names, **source.origins()}
+    labels = {} if source.feature_names is None else {"feature_names": source.feature_names}
+    return labels | signal_labels_of(source) if per_signal else labels
+
+
+def signal_labels_of(source: Source) -> dict[str, Any]:
+    """Those labels that concern the signals, for a result that has nothing to say of features."""
+    labels = {"signal_names": source.signal_names, **source.origins()}
     return {path: values for path, values in labels.items() if values is not None}
 
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.groups import Groups, filter_groups, find_groups
 from sparsecli.imaging.noise import Noise, patch_covariance
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.recipes import RECIPES, Pilot, Recipe
 from sparsecli.imaging.smooth_fill import enlarged, reduced
 from sparsecli.imaging.wiener import SIDE, sliding_wiener

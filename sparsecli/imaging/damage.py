@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.windows import padded, window_sums
 
 MARGIN = 24  # of context around narrow damage: the reach of a search, and a patch

@@ -6,11 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.errors import warn
 from sparsecli.imaging.noise import Noise
 from sparsecli.imaging.noise_measurement import measure_noise
 from sparsecli.imaging.noise_survey import LEAST_SIDE, survey
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.smooth_fill import smooth_fill
 from sparsecli.imaging.stack import Stack
 from sparsecli.imaging.tiles import Tile, restore_in_tiles

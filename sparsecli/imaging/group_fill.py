@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.observer import check_stop
 from sparsecli.imaging.groups import filter_groups, find_groups
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.smooth_fill import gradient_energy
 
 MOMENTUM, OVERSHOOT = 0.7, 1.7

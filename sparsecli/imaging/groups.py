@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.windows import bell, coverage, padded, window_sums
 
 BLOCK_GROUPS = 512

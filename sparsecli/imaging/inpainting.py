@@ -6,11 +6,12 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks
 from sparsecli.imaging.damage import Piece, any_channel, narrow_pieces, packs, side_by_side, wide_holes
-from sparsecli.imaging.plane import Array, cast_pixels
+from sparsecli.imaging.plane import cast_pixels
 from sparsecli.imaging.smooth_fill import smooth_fill
 from sparsecli.imaging.windows import local_mean, padded, window_sums
 

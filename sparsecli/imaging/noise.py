@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 
 LAGS = 40  # of an autocorrelation: enough for a patch at a coarser scale
 ADDED_PHOTONS = 0.375

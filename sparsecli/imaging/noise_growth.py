@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.noise_spectrum import TINY, Bands, flattest, white_level
-from sparsecli.imaging.plane import Array
 
 BINS = 10
 LEAST_IN_BIN = 24

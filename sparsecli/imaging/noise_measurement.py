@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.bases import cosines
 from sparsecli.imaging.noise import LENGTHS, Noise, luma_chroma
 from sparsecli.imaging.noise_growth import variance_curve
 from sparsecli.imaging.noise_spectrum import TINY, Bands, correlated_parts, flattest, white_level
 from sparsecli.imaging.noise_survey import SIDE, Survey
-from sparsecli.imaging.plane import Array
 
 LEAST_FOR_SPECTRUM = 60  # patches
 LEAST_SHARE = 0.03  # of the patches, that count as flat

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.bases import cosines
 from sparsecli.imaging.noise import LENGTHS, falloff
-from sparsecli.imaging.plane import Array
 
 EDGES = np.array([1, 2.5, 3.7, 5, 6.5, 8, 10, 12, 14, 16.5]) / 16  # 1 is half a cycle a pixel
 TINY = 1e-30

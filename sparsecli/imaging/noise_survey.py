@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.observer import check_stop
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.stack import Stack
 
 SIDE, LEAST_SIDE = 16, 4

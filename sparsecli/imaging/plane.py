@@ -1,12 +1,12 @@
 """One picture in memory, and the mapping between a file's pixel units and [0, 1]."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array: TypeAlias = NDArray[Any]  # not taken from `core.arrays`, which loads SciPy
+from sparsecli.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from sparsecli.imaging.plane import Array, to_unit
+from sparsecli.core.arrays import Array
+from sparsecli.imaging.plane import to_unit
 from sparsecli.imaging.stack import Stack
 
 WINDOW_SIGMA, WINDOW_RADIUS = 1.5, 5

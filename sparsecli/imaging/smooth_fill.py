@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 
 STEPS = 12  # of conjugate gradients, at each scale
 TENSION = 0.1  # the share of the membrane energy, which keeps the thin plate from overshooting

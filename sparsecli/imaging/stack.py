@@ -7,10 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.observer import check_stop, progress
 from sparsecli.core.parallel import map_blocks
 from sparsecli.errors import InputError
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Plane
 
 SMALL_PLANE = 600 * 600  # pixels: too few tiles to keep the workers busy
 

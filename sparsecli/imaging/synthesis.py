@@ -8,12 +8,12 @@ filter makes the first guess, and pasted patches keep the mean of what they repl
 import numpy as np
 from scipy import ndimage
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
 from sparsecli.core.observer import check_stop
 from sparsecli.imaging.group_fill import GroupFill
 from sparsecli.imaging.groups import bell
 from sparsecli.imaging.patches import grid_line
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.smooth_fill import enlarged, gradient_energy, reduced, smooth_fill
 from sparsecli.imaging.windows import local_mean, window_sums
 

@@ -6,8 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.parallel import map_blocks
-from sparsecli.imaging.plane import Array, cast_pixels
+from sparsecli.imaging.plane import cast_pixels
 
 TILE_SIDE = 640
 OVERLAP = 32

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.bases import cosines
 from sparsecli.core.kernels import kernel
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.windows import bell, coverage
 
 SIDE = 8  # as in the kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 
 
 def window_sums(image: Array, taps: Array) -> Array:

@@ -1,6 +1,8 @@
 """Where a job runs, how often it is saved, and how its random choices fall."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from sparsecli.settings.options import Options, option
 
@@ -14,6 +16,10 @@ class Running(Options):
         None, "Work on Dask: on workers started here, or on a running cluster.", metavar="local|ADDRESS"
     )
     seed: int = option(0, "Seed of every random choice.", least=0)
+
+
+def seed_of(options: Mapping[str, Any]) -> int:
+    return Running.pick(options).seed
 
 
 @dataclass(frozen=True, kw_only=True)

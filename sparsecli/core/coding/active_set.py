@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, dense, row_norms
+from sparsecli.core.arrays import Array, Matrix, dense, row_divisors
 from sparsecli.core.coding.coder import Coded, Coder
 from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.core.parallel import BLOCK_WORK, Span
@@ -64,5 +64,4 @@ class UnitAtomCoder(ActiveSetCoder):
     """Compares atoms by direction."""
 
     def pack(self, dtype: DTypeLike) -> PackedAtoms:
-        norms = row_norms(self.atoms)
-        return PackedAtoms(self.atoms, np.where(norms > 0, norms, 1), dtype)
+        return PackedAtoms(self.atoms, row_divisors(self.atoms), dtype)

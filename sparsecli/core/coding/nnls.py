@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, row_norms
+from sparsecli.core.arrays import Array, Matrix, row_divisors
 from sparsecli.core.coding.coder import Coded, Coder, Status
 from sparsecli.core.kernels import kernel
 from sparsecli.core.memory import require_memory
@@ -62,8 +62,7 @@ class NonnegativeLeastSquares(QuadraticCoder):
     """Minimises ‖x − aD‖ over a ≥ 0."""
 
     def working_atoms(self, atoms: Array) -> Array:
-        norms = row_norms(atoms)
-        self.norms = np.where(norms > 0, norms, 1)
+        self.norms = row_divisors(atoms)
         return atoms / self.norms[:, None]
 
     def solve(self, signals: Matrix, known: Array | None) -> tuple[Array, Array]:

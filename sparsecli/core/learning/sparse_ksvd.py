@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, row_norms
+from sparsecli.core.arrays import Array, row_divisors, row_norms
 from sparsecli.core.coding.coder import make_coder
 from sparsecli.core.iteration import State
 from sparsecli.core.learning.ksvd import KSvd
@@ -62,5 +62,5 @@ class SparseKSvd(KSvd):
         """The nearest unit atoms that few of the base's make, and their codes."""
         codes = self._coder(directions).codes.toarray()
         atoms = codes @ self._coder.atoms
-        lengths = row_norms(atoms).astype(atoms.dtype)[:, None]
-        return atoms / np.where(lengths > 0, lengths, 1), codes / np.where(lengths > 0, lengths, 1)
+        lengths = row_divisors(atoms).astype(atoms.dtype)[:, None]
+        return atoms / lengths, codes / lengths

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import aligned_zeros, kernel
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.upscaling.coupled import Coupled
 from sparsecli.imaging.upscaling.windows import (
     DETAIL_SIDE,

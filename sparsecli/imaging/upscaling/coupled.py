@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.result import Result
 from sparsecli.errors import InputError, UsageError
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, FEATURE_SIDE, WINDOW_SIDE
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.upscaling import COUPLED, Coupling

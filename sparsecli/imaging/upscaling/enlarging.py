@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.parallel import map_blocks
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.upscaling.resampling import back_projected, resized
 from sparsecli.imaging.upscaling.tones import cropped, tones_of
 from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, RADIUS, as_image

@@ -7,10 +7,11 @@ from math import isqrt, prod
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import random_for
 from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks
-from sparsecli.imaging.plane import Array, Plane
+from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.stack import Stack
 from sparsecli.imaging.upscaling.resampling import lifted, resized
 from sparsecli.imaging.upscaling.tones import cropped, tones_of

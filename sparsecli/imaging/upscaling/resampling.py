@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 
 BACK_PROJECTIONS = 5
 NEGLIGIBLE = 1e-9  # a weight that float32 could not show

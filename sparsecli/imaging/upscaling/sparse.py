@@ -4,10 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
-from sparsecli.core.arrays import row_norms, scale_rows, unit_rows
+from sparsecli.core.arrays import Array, row_norms, scale_rows, unit_rows
 from sparsecli.core.coding.coder import Coder, code_block, make_coder
 from sparsecli.core.signals import Block
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.upscaling.coupled import Coupled
 from sparsecli.imaging.upscaling.windows import DETAIL_SIDE, WINDOW_SIDE, centres_of, features_of, offsets
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array, Plane, cast_pixels
+from sparsecli.core.arrays import Array
+from sparsecli.imaging.plane import Plane, cast_pixels
 from sparsecli.imaging.smooth_fill import smooth_fill
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # BT.601

@@ -7,13 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from sparsecli.core.arrays import row_norms, scale_rows, unit_rows
+from sparsecli.core.arrays import Array, row_norms, scale_rows, unit_rows
 from sparsecli.core.coding.coder import make_coder
 from sparsecli.core.learning.loop import Learned, learn
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks
 from sparsecli.core.signals import Block
-from sparsecli.imaging.plane import Array
 from sparsecli.imaging.stack import Stack
 from sparsecli.imaging.upscaling.anchored import Anchors, by_atom
 from sparsecli.imaging.upscaling.coupled import Coupled

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 
 WINDOW_SIDE, FEATURE_SIDE, DETAIL_SIDE = 7, 5, 3
 RADIUS = WINDOW_SIDE // 2

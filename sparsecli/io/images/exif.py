@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 from sparsecli.io.images.kind import ImageKind
 
 ORIENTATION = 274

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.errors import InputError
-from sparsecli.imaging.plane import Array, Plane, page_axes
+from sparsecli.imaging.plane import Plane, page_axes
 from sparsecli.io.atomic import OutputFile
 from sparsecli.io.images.kind import MAX_PAGES, ImageKind
 from sparsecli.io.images.samples import Decoder, join_alpha, page_of

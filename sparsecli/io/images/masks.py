@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.errors import InputError
-from sparsecli.imaging.plane import Array, Plane, to_unit
+from sparsecli.imaging.plane import Plane, to_unit
 from sparsecli.io.images.reading import ImageFile
 
 BY_ALPHA = ("transparent", "opaque")

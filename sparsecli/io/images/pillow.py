@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 from sparsecli.io.images.exif import split_orientation, upright, upright_kind
 from sparsecli.io.images.formats import FORMATS
 from sparsecli.io.images.kind import CENTIMETRE, INCH, NO_UNIT, ImageKind, resolution_of

@@ -6,7 +6,7 @@ import zlib
 from functools import partial
 from pathlib import Path
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 from sparsecli.io.images import pillow
 from sparsecli.io.images.exif import PREFIX, split_orientation, upright, upright_kind
 from sparsecli.io.images.kind import CENTIMETRE, INCH, NO_UNIT, ImageKind, resolution_of

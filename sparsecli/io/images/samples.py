@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array, Plane, split_samples
+from sparsecli.core.arrays import Array
+from sparsecli.imaging.plane import Plane, split_samples
 from sparsecli.io.images.kind import ImageKind, PageKind, kind_of
 
 Decoder: TypeAlias = Callable[[int], Array]  # from a page's number to its upright samples; picklable

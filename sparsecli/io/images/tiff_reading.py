@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 from sparsecli.io.images.exif import ORIENTATION, TRANSPOSED
 from sparsecli.io.images.kind import INCH, ImageKind, PageKind, resolution_of
 from sparsecli.io.images.samples import Decoder

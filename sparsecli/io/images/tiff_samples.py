@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array, cast_pixels, from_unit
+from sparsecli.core.arrays import Array
+from sparsecli.imaging.plane import cast_pixels, from_unit
 from sparsecli.io.images.exif import ORIENTATION, TRANSPOSED, upright
 from sparsecli.io.images.kind import PageKind
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.imaging.plane import Array
+from sparsecli.core.arrays import Array
 from sparsecli.io.atomic import OutputFile
 from sparsecli.io.images.kind import ImageKind
 from sparsecli.io.images.tiff_exif import write_exif
