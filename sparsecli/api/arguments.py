@@ -1,6 +1,7 @@
 """Turning what a caller passes into signals, atoms and workers."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import wraps
 from inspect import signature
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.core.arrays import Matrix, dense
+from sparsecli.core.arrays import Matrix
 from sparsecli.core.bases import basis_shape, built_in_atoms
+from sparsecli.core.dictionaries import checked_atoms, plain_dictionary
 from sparsecli.core.parallel import working
 from sparsecli.core.provenance import earlier_steps, settings_for
 from sparsecli.core.result import Result
@@ -22,7 +24,6 @@ from sparsecli.settings.options import Options, check_keywords
 from sparsecli.settings.recordings import Windowing
 from sparsecli.settings.running import Running
 from sparsecli.settings.signals import Preparing
-from sparsecli.settings.upscaling import refuse_coupled
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
@@ -92,13 +93,10 @@ def as_dictionary(atoms: AtomsLike, signals: Signals, patch_size: int | None = N
         settings = {"bases": atoms, "patch_shape": list(shape)}
         arrays = {"atoms": values.astype(signals.dtype), "atom_names": names}
         return Result("dictionary", settings, arrays, name=atoms)
-    if not isinstance(atoms, Result):
-        atoms = Result("dictionary", {}, {"atoms": atoms}, name="atoms")
-    refuse_coupled(atoms.kind, atoms.name)
-    source = Signals(ArraySource(atoms.atoms, atoms.name), Preparing(dtype=signals.dtype.name))
-    check_features(atoms, source, signals)
-    arrays = {**atoms.arrays, "atoms": np.ascontiguousarray(dense(source.read(0, source.count)))}
-    return Result(atoms.kind, atoms.settings, arrays, atoms.summary, atoms.name)
+    dictionary = plain_dictionary(atoms)
+    source = checked_atoms(dictionary, signals.preparing.dtype)
+    check_features(dictionary, source, signals)
+    return replace(dictionary, arrays={**dictionary.arrays, "atoms": source.whole()})
 
 
 def check_features(dictionary: Result, atoms: Source, signals: Signals) -> None:

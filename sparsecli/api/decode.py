@@ -7,10 +7,11 @@ import numpy as np
 
 from sparsecli.api.arguments import SignalsLike, as_source, takes, with_gaps
 from sparsecli.core.arrays import Array, dense, is_sparse
+from sparsecli.core.dictionaries import checked_atoms
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
 from sparsecli.core.signals import Signals, restore
-from sparsecli.core.source import ArraySource, JoinedSource, Source
+from sparsecli.core.source import JoinedSource, Source
 from sparsecli.core.windows import rebuilt_recordings
 from sparsecli.errors import InputError, warn
 from sparsecli.settings.signals import Preparing
@@ -43,10 +44,10 @@ class Decoded(Source):
         self._atoms = None
         precision = Preparing(dtype=self.dtype.name)
         if "codes" in result:
-            atoms = Signals(ArraySource(result.atoms, f"{result.name}:/atoms"), precision)
+            atoms = checked_atoms(result, precision.dtype)
             if atoms.count != self.width:
                 raise InputError(f"{result.name}: has codes for {self.width} atoms but {atoms.count} atoms")
-            self._atoms, self.width = np.ascontiguousarray(dense(atoms.read(0, atoms.count))), atoms.width
+            self._atoms, self.width = atoms.whole(), atoms.width
         self._undo = [
             Signals(result.column(path), precision) if path in result else None
             for path in ("means", "scales")

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.api.arguments import AtomsLike, as_dictionary, as_source, check_features, refuse_coupled
+from sparsecli.api.arguments import AtomsLike, as_dictionary, as_source, check_features
 from sparsecli.core.arrays import Matrix
 from sparsecli.core.coding.penalty import penalty_advice
+from sparsecli.core.dictionaries import plain_dictionary
 from sparsecli.core.memory import require_memory
 from sparsecli.core.result import Result, Stream
 from sparsecli.core.signals import Signals
@@ -18,9 +19,7 @@ def as_unloaded(atoms: AtomsLike, signals: Signals, patch_size: int | None) -> R
     """As `as_dictionary`, but no copy of the atoms is made."""
     if isinstance(atoms, str):
         atoms = as_dictionary(atoms, signals, patch_size)
-    if not isinstance(atoms, Result):
-        atoms = Result("dictionary", {}, {"atoms": Unloaded.of(as_source(atoms, "atoms"))}, name="atoms")
-    refuse_coupled(atoms.kind, atoms.name)
+    atoms = plain_dictionary(atoms if isinstance(atoms, Result) else Unloaded.of(as_source(atoms, "atoms")))
     unloaded = atoms.arrays.get("atoms")
     if not isinstance(unloaded, Unloaded):
         unloaded = Unloaded.of(atoms.column("atoms"))

@@ -7,13 +7,12 @@ import numpy as np
 import scipy
 
 from sparsecli.api.arguments import takes
-from sparsecli.core.arrays import Array, dense, unit_rows
+from sparsecli.core.arrays import Array, unit_rows
 from sparsecli.core.coherence import earlier_coherences
+from sparsecli.core.dictionaries import as_result, checked_atoms
 from sparsecli.core.parallel import Span, map_blocks, spans
 from sparsecli.core.result import Result
-from sparsecli.core.signals import Signals
-from sparsecli.core.source import ArraySource, Source
-from sparsecli.settings.signals import Preparing
+from sparsecli.core.source import Source
 
 TOP_FEATURES = 8
 USUAL_NONZEROS = 256  # in a code, at most; it sizes the blocks that are read
@@ -22,12 +21,11 @@ USUAL_NONZEROS = 256  # in a code, at most; it sizes the blocks that are read
 @takes()
 def inspect(result: Result | Array, **options: Any) -> dict[str, Any]:
     """Plain facts about a result or a matrix of atoms, as `sparsecli inspect --json` prints them."""
-    if not isinstance(result, Result):
-        result = Result("dictionary", {}, {"atoms": result}, name="atoms")
+    result = as_result(result)
     facts = {"kind": result.kind, **result.summary, "settings": dict(result.settings)}
     if "atoms" in result:
-        source = Signals(ArraySource(result.atoms, result.name), Preparing(dtype="float64"))
-        atoms = dense(source.read(0, source.count))
+        source = checked_atoms(result, "float64")
+        atoms = source.whole()
         facts |= {"atoms": source.count, "features": source.width, **recovery_bounds(atoms)}
         if "feature_names" in result and len(names := result["feature_names"]) == source.width:
             order = np.argsort(-np.abs(atoms), axis=1, kind="stable")[:, :TOP_FEATURES]

@@ -8,17 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.core.arrays import Array, dense, unit_rows
+from sparsecli.core.arrays import Array, unit_rows
 from sparsecli.core.bases import built_in_atoms, picture_shape
-from sparsecli.core.result import Result
-from sparsecli.core.signals import Signals
-from sparsecli.core.source import ArraySource
+from sparsecli.core.dictionaries import checked_atoms, plain_dictionary
 from sparsecli.core.windows import refuse_windows
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Plane, page_axes, split_samples
 from sparsecli.imaging.stack import Stack
-from sparsecli.settings.signals import DEFAULT_PATCH_SIZE, Preparing
-from sparsecli.settings.upscaling import refuse_coupled
+from sparsecli.settings.signals import DEFAULT_PATCH_SIZE
 
 if TYPE_CHECKING:  # this and the imports of `patch_atoms` load SciPy, which most restorations never need
     from sparsecli.api.arguments import AtomsLike
@@ -70,10 +67,8 @@ def patch_atoms(dictionary: "AtomsLike") -> Array:
     if isinstance(dictionary, str):
         grey = (DEFAULT_PATCH_SIZE, DEFAULT_PATCH_SIZE, 1)
         return built_in_atoms(dictionary, grey)[0].reshape(-1, *grey)
-    if not isinstance(dictionary, Result):
-        dictionary = Result("dictionary", {}, {"atoms": dictionary}, name="dictionary")
-    refuse_coupled(dictionary.kind, dictionary.name)
+    dictionary = plain_dictionary(dictionary, "dictionary")
     refuse_windows(dictionary)
-    atoms = Signals(ArraySource(dictionary.atoms, dictionary.name), Preparing(dtype="float64"))
+    atoms = checked_atoms(dictionary, "float64")
     shape = picture_shape(atoms.width, dictionary.patch_shape or atoms.patch_shape, atoms.name)
-    return unit_rows(dense(atoms.read(0, atoms.count))).reshape(-1, *shape)
+    return unit_rows(atoms.whole()).reshape(-1, *shape)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from sparsecli.core.arrays import Array, Matrix, is_sparse, rows_between, stack
+from sparsecli.core.arrays import Array, Matrix, dense, is_sparse, rows_between, stack
 from sparsecli.errors import InputError
 
 READ_BYTES = 1 << 22
@@ -34,6 +34,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, start: int, stop: int) -> Matrix:
         """Signals `start` to `stop`. The caller does not write to them."""
+
+    def whole(self) -> Array:
+        """All the signals, dense."""
+        return np.ascontiguousarray(dense(self.read(0, self.count)))
 
     def take(self, rows: Array) -> Matrix:
         """The signals at ascending positions, reading each stretch that holds any of them once."""

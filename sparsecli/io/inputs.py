@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from sparsecli.core.arrays import dense
 from sparsecli.core.bases import basis_shape
+from sparsecli.core.dictionaries import plain_dictionary
 from sparsecli.core.memory import require_memory
 from sparsecli.core.provenance import earlier_steps
 from sparsecli.core.result import Result
@@ -19,7 +19,6 @@ from sparsecli.io.recordings import find_recordings, is_sound, open_windows
 from sparsecli.io.results.reading import is_result, read_result
 from sparsecli.settings.options import flag
 from sparsecli.settings.signals import Cutting, Preparing, Reading
-from sparsecli.settings.upscaling import refuse_coupled
 
 MATRIX_SUFFIXES = (".h5", ".hdf5", ".h5ad", ".npy", ".mat", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx")
 NO_SIGNALS = ("labels", "scores")  # kinds of result
@@ -154,11 +153,10 @@ def open_atoms(path: Path) -> Result:
     """A result file, or the atoms of any matrix file."""
     stored = read_result(path) if is_result(path) else None
     if stored is not None and "atoms" in stored:
-        refuse_coupled(stored.kind, stored.name)
-        return stored
+        return plain_dictionary(stored)
     source = Signals(open_atom_rows(path), Preparing())
     require_memory(8.0 * source.count * source.width, source.name, "give a smaller dictionary")
-    arrays = {"atoms": dense(source.read(0, source.count)), "feature_names": source.feature_names}
+    arrays = {"atoms": source.whole(), "feature_names": source.feature_names}
     settings = {"patch_shape": source.patch_shape} if source.patch_shape else {}
     return Result(
         "dictionary",

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sparsecli.errors import InputError
 from sparsecli.settings.coding import CODERS
 from sparsecli.settings.learning import LEARNERS, Learning
 from sparsecli.settings.methods import Method
@@ -31,12 +30,6 @@ class Coupling(Options):
         least=2,
         most=LARGEST_SCALE,
     )
-
-
-def refuse_coupled(kind: str, name: str) -> None:
-    """For every job but `upscale`. Such atoms would fit 5×5 patches, but they describe edges, not pixels."""
-    if kind == COUPLED:
-        raise InputError(f"{name}: is a dictionary for upscale; learn one without --scale")
 
 
 def coupled_learning(options: Mapping[str, Any]) -> Learning:
