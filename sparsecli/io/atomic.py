@@ -2,28 +2,35 @@
 
 import io
 import os
+import shutil
 import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from sparsecli.errors import SparsecliError
 from sparsecli.io.locks import lock, remove_if_abandoned, still_named
 
 ABANDONED_SECONDS = 3600
+SYNC_BYTES = 1 << 24  # so much is sent to the disk while the work goes on, and not left for the end
 SWEPT_SLOTS = 3  # at least: runs that overlapped leave gaps in the series
 
 
 class OutputFile(io.FileIO):
-    """A file that remembers its first failed write and reports success.
+    """A temporary file that remembers its first failed write and reports success.
 
     HDF5 crashes the process when a write fails under it, so the failure is raised later, by `check`.
     """
 
-    failure: OSError | None = None
+    def __init__(self, path: Path) -> None:
+        self.path, self.is_kept = path, False
+        self.failure: OSError | None = None
+        self._unsynced, self._syncing = 0, Thread()
+        super().__init__(path, "x+")
 
     def write(self, data: Any) -> int:
         view = memoryview(data)
@@ -32,6 +39,10 @@ class OutputFile(io.FileIO):
             with self._remembering():
                 while rest:
                     rest = rest[super().write(rest) :]
+        self._unsynced += view.nbytes
+        if self._unsynced >= SYNC_BYTES and not self._syncing.is_alive():
+            self._unsynced, self._syncing = 0, Thread(target=self._sync)
+            self._syncing.start()
         return view.nbytes
 
     def truncate(self, size: int | None = None) -> int:
@@ -42,6 +53,33 @@ class OutputFile(io.FileIO):
     def check(self) -> None:
         if self.failure is not None:
             raise self.failure
+
+    def sync(self) -> None:
+        self._sync()
+        self._await_syncing()
+        self.check()
+
+    def keep_as(self, path: Path) -> None:
+        """Give it a name under which it outlasts a failure."""
+        if self.is_named:
+            self.path, self.is_kept = self.path.replace(path), True
+
+    @property
+    def is_named(self) -> bool:
+        """If not, the name may by now be another run's unfinished file."""
+        return still_named(self.fileno(), self.path)
+
+    def close(self) -> None:
+        self._await_syncing()
+        super().close()
+
+    def _sync(self) -> None:
+        with self._remembering():
+            os.fsync(self.fileno())
+
+    def _await_syncing(self) -> None:
+        if self._syncing.is_alive():
+            self._syncing.join()
 
     @contextmanager
     def _remembering(self) -> Iterator[None]:
@@ -65,19 +103,21 @@ def atomic_output(path: Path) -> Iterator[OutputFile]:
     """A temporary file beside `path` that replaces it if the block ends well. A link is written through."""
     target = Path(os.path.realpath(path))
     with writing(path), _claim_temporary(target) as file:
-        name = Path(file.name)
         try:
             _copy_mode(target, file, stat.S_IRUSR | stat.S_IWUSR)  # the next run may have to lock it
             yield file
             file.check()
             _copy_mode(target, file)
-            os.fsync(file.fileno())
-            if not still_named(file.fileno(), name):  # the name may now be another run's unfinished file
-                raise OSError("its temporary file was removed; run again")
-            name.replace(target)
+            file.sync()
+            if file.is_named:
+                file.path.replace(target)
+            else:  # where there are no locks, another run may take it for abandoned
+                with atomic_output(path) as copy:
+                    file.seek(0)
+                    shutil.copyfileobj(file, copy)
         except BaseException:
-            if still_named(file.fileno(), name):
-                name.unlink()
+            if file.is_named and not file.is_kept:
+                file.path.unlink()
             file.check()  # a failed write is the cause of whatever followed it
             raise
 
@@ -101,7 +141,7 @@ def _claim_temporary(target: Path) -> OutputFile:
     free = names()
     while True:
         with suppress(FileExistsError):
-            file = OutputFile(str(name := next(free)), "x+")
-            if lock(file.fileno()) is not False and still_named(file.fileno(), name):
+            file = OutputFile(next(free))
+            if lock(file.fileno()) is not False and file.is_named:
                 return file
             file.close()

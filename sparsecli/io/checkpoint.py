@@ -58,16 +58,17 @@ class Checkpoint:
 
     def find(self, name: str) -> Path | None:
         """The file of this name, if an earlier run of the same job left one."""
+        return next((path for path in self.find_all(name) if path == self._path(name)), None)
+
+    def find_all(self, ending: str) -> list[Path]:
         if not (self.is_on and self.folder.exists()):
-            return None
-        return path if (path := self._path(name)).is_file() else None
+            return []
+        return list(self.folder.glob(f"{self.fingerprint}*{ending}"))
 
     def place(self, name: str) -> Path:
         """Where to save the file of this name. What other jobs left is removed."""
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        for other in self.folder.iterdir():
-            if not other.name.startswith(self.fingerprint):
-                remove_if_abandoned(other, -inf)
+        self.discard(*(path for path in self.folder.iterdir() if not path.name.startswith(self.fingerprint)))
         return self._path(name)
 
     def is_due(self, is_last_chance: bool = False) -> bool:
@@ -86,12 +87,15 @@ class Checkpoint:
             self._saved_at = monotonic()
             self._cost = self._saved_at - started
 
-    def remove(self, name: str | None = None) -> None:
-        """One file or all, and the folder if that empties it. A file that a live run holds stays."""
+    def discard(self, *paths: Path) -> None:
+        """A file that a live run holds stays."""
+        for path in paths:
+            remove_if_abandoned(path, -inf)
+
+    def remove(self) -> None:
         with suppress(OSError):
             if not self._is_foreign():
-                for path in [self._path(name)] if name else self.folder.iterdir():
-                    remove_if_abandoned(path, -inf)
+                self.discard(*self.folder.iterdir())
                 self.folder.rmdir()
 
     def _path(self, name: str) -> Path:

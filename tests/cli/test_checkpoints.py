@@ -10,9 +10,11 @@ import h5py
 import numpy as np
 import pytest
 
+import sparsecli
 from sparsecli.core.observer import request_stop
+from sparsecli.core.result import Stream
 from sparsecli.io import checkpoint
-from sparsecli.io.results.spool import Spool
+from sparsecli.io.results.ledger import Ledger
 
 ENCODE = "encode x.npy -d dct+haar --sparsity 3 --center"
 LEARN = "learn-dict x.npy --atoms 12 --sparsity 2 --iterations 6 --batch-size 32"
@@ -105,9 +107,9 @@ def test_a_short_run_saves_nothing(run, monkeypatch):
 
 
 def test_a_signal_saves_what_is_done(run, finish, monkeypatch):
-    append = Spool.append
+    append = Ledger.append
     with monkeypatch.context() as patch:
-        patch.setattr(Spool, "append", lambda *call: (append(*call), request_stop(signal.SIGTERM)))
+        patch.setattr(Ledger, "append", lambda *call: (append(*call), request_stop(signal.SIGTERM)))
         run(*ENCODE.split(), "-o", "out.h5", "--checkpoint-every", 0, code=143)
         assert not hidden()
         run(*ENCODE.split(), "-o", "out.h5", code=143)
@@ -150,11 +152,11 @@ def test_a_change_behind_a_link_is_noticed(is_virtual, signals, after_saves, fin
     assert not finish(line)
 
 
-@pytest.mark.parametrize("line", [ENCODE, LEARN])
+@pytest.mark.parametrize(("line", "suffix"), [(ENCODE, "blocks"), (ENCODE, "values"), (LEARN, "npz")])
 @pytest.mark.parametrize("seed", range(4))
-def test_what_a_power_cut_damages_is_done_again(line, seed, after_saves, finish):
+def test_what_a_power_cut_damages_is_done_again(line, suffix, seed, after_saves, finish):
     after_saves(5, line)
-    (path,) = Path().glob(".*/*")
+    (path,) = Path().glob(f".*/*.{suffix}")
     random, data = np.random.default_rng(seed), path.read_bytes()
     cut = int(random.integers(len(data)))
     path.write_bytes(data[:cut] + [b"", bytes(64) + data[cut + 64 :], data, random.bytes(999)][seed])
@@ -188,12 +190,35 @@ def test_a_link_in_place_of_the_folder_is_not_followed(run):
 
 
 @pytest.mark.parametrize("interval", [0, 999])
-def test_a_result_too_large_to_hold_goes_through_a_file_that_is_not_left(interval, run, signals, monkeypatch):
+def test_a_short_run_that_fails_in_its_last_block_leaves_nothing(interval, run, signals):
     run(*ENCODE.split(), "-o", "whole.h5")
-    monkeypatch.setattr("sparsecli.io.results.spool.HELD_BYTES", 5000)
     run(*ENCODE.split(), "-o", "out.h5", "--checkpoint-every", interval)
     signals[-1] = np.nan
     np.save("x.npy", signals)
     run(*ENCODE.split(), "-o", "out.h5", "--checkpoint-every", interval, code=1)
     assert Path("out.h5").read_bytes() == Path("whole.h5").read_bytes()
     assert not hidden()
+
+
+def test_saved_blocks_are_not_computed_again(after_saves, finish, monkeypatch):
+    after_saves(5, ENCODE)
+    skipped, parts = [], Stream.parts
+    monkeypatch.setattr(Stream, "parts", lambda stream, skip: skipped.append(skip) or parts(stream, skip))
+    assert finish(ENCODE)
+    assert skipped == [5, 0]
+
+
+@pytest.mark.parametrize("saves", [2, 8])
+def test_indices_widen_when_the_first_block_promised_too_few(
+    saves, signals, after_saves, finish, monkeypatch
+):
+    monkeypatch.setattr("sparsecli.io.results.columns.NARROW_LIMIT", 700)
+    monkeypatch.setattr("sparsecli.io.results.columns.SHORTEST_CHUNK", 1)
+    signals[:48] = 0
+    np.save("x.npy", signals)
+    after_saves(saves, ENCODE)
+    assert finish(ENCODE)
+    with h5py.File("out.h5") as file:
+        assert file["codes/indices"].dtype == file["codes/indptr"].dtype == np.int64
+    expected = sparsecli.encode(signals, "dct+haar", sparsity=3, center=True).codes
+    np.testing.assert_array_equal(sparsecli.read_result("out.h5").codes.toarray(), expected.toarray())

@@ -10,17 +10,14 @@ import pytest
 
 from sparsecli.cli.main import main
 
-LIMITED = "import sparsecli.io.results.spool as s, sparsecli.cli.main as m; s.HELD_BYTES = {}; m.main()"
 
-
-@pytest.mark.parametrize("held", [1 << 30, 0])
-def test_a_rerun_under_a_file_size_limit_keeps_the_old_output(held, run, samples):
+def test_a_rerun_under_a_file_size_limit_keeps_the_old_output(run, samples):
     words = ["encode", samples / "patches.h5", "-d", "dct", "-o", "out.h5"]
     run(*words, "--sparsity", 1)
     os.utime("out.h5", (1000, 1000))
     old = Path("out.h5").read_bytes()
     ran = subprocess.run(
-        [sys.executable, "-B", "-c", LIMITED.format(held), *words],
+        [sys.executable, "-B", "-c", "from sparsecli.cli.main import main; main()", *words],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
         capture_output=True,
         text=True,
