@@ -254,3 +254,15 @@ def test_supports_that_fill_the_space_stay_accurate_in_float32(options):
     history = sparsecli.select_dict(signals, atoms=60, max_coherence=1, **options).history
     assert history.max() == history[0]
     assert history[-1] < 1e-3 * history[0]
+
+
+@pytest.mark.parametrize("options", [{"sparsity": 3}, {"average_sparsity": 2}, {"block_size": 2}], ids=str)
+def test_zero_features_change_nothing_although_long_signals_are_shortened(problem, options):
+    signals, ground = problem
+    short, long = (
+        sparsecli.select_dict(np.pad(signals, more), ground_set=np.pad(ground, more), atoms=7, **options)
+        for more in (0, [(0, 0), (0, 200)])
+    )
+    assert rows_of(long) == rows_of(short)
+    np.testing.assert_allclose(long.history, short.history)
+    assert long.relative_error == pytest.approx(short.relative_error)

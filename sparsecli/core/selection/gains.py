@@ -1,4 +1,4 @@
-"""The gains of replacing an atom in a support. kernels/replacement.pyx has the formulas and the shapes."""
+"""The gains of replacing an atom in a support. kernels/swaps.pxi has the formulas."""
 
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,8 +8,6 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
 from sparsecli.core.selection.ground import Ground
-
-MOVES = 3
 
 
 @dataclass(frozen=True)
@@ -37,30 +35,29 @@ class Gains:
         self._kernel.move(self, signals, supports, len(self.chosen) - 1)
         return supports
 
-    def replayed(self, signals: Array, capacity: int) -> tuple[Array, Array]:
-        """Offer the chosen atoms in turn to empty supports: how all gains change, and the supports."""
-        supports = empty_supports(len(signals), capacity)
-        return self._kernel.replay(self, signals, supports), supports
+    def replayed(self, signals: Array, capacity: int) -> Array:
+        """Offer the chosen atoms in turn to empty supports: how all gains change before each turn."""
+        return self._kernel.replay(self, signals, empty_supports(len(signals), capacity))
 
     def among_chosen(self) -> "Gains":
         """Exact gains, with the chosen atoms as the whole ground set."""
         ground, slots = self.ground.subset(self.chosen), np.arange(len(self.chosen), dtype=np.int32)
         return Gains(ground, slots, ground.padded(self.gram[:, self.chosen]))
 
-    def improved(self, signals: Array, supports: Array) -> Array:
-        """The supports after a few best moves. For the gains that `among_chosen` returns."""
+    def improved(self, signals: Array, supports: Array, moves: int) -> Array:
+        """The supports after so many best moves. For the gains that `among_chosen` returns."""
         supports = supports.copy()
-        self._kernel.improve(self, signals, supports, MOVES)
+        self._kernel.improve(self, signals, supports, moves)
         return supports
 
-    def refit(self, signals: Array, supports: Array) -> tuple[Array, Array]:
-        """The residuals and the weights."""
-        residuals, weights = self._kernel.refit(self, signals, supports)
-        return residuals, weights
+    def refit(self, signals: Array, supports: Array) -> tuple[Array, Array, Array]:
+        """Each block's squared error, the weights and the residuals."""
+        residuals = np.empty_like(signals)
+        errors, weights = self._kernel.refit(self, signals, supports, residuals)
+        return errors, weights, residuals
 
     def errors(self, signals: Array, supports: Array) -> Array:
-        residuals = self.refit(signals, supports)[0]
-        return np.einsum("ijk,ijk->i", residuals, residuals)
+        return self._kernel.refit(self, signals, supports, None)[0]
 
 
 def empty_supports(count: int, capacity: int) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, stack
+from sparsecli.core.arrays import Array, row_norms, stack
 from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.core.coherence import earlier_coherences
 from sparsecli.core.kernels import aligned_zeros
@@ -75,8 +75,18 @@ class Ground(ArraySource):
         return self.padded(self.atoms[chosen] @ self.atoms.T)
 
     def subset(self, rows: Array) -> "Ground":
-        labels = [None if each is None else each[rows] for each in (self.families, self.quotas)]
-        return Ground(self.atoms[rows], labels[0], labels[1], self.max_coherence, self.yields)
+        families, quotas = (None if each is None else each[rows] for each in (self.families, self.quotas))
+        return Ground(self.atoms[rows], families, quotas, self.max_coherence, self.yields)
+
+    def in_own_span(self, signals: Array) -> tuple["Ground", Array]:
+        """Both as coordinates in the atoms' span and the distance from it. No product changes."""
+        basis, triangle = np.linalg.qr(self.atoms.T)
+        inside = signals @ basis
+        outside = inside @ basis.T
+        outside -= signals
+        atoms = np.pad(triangle.T, [(0, 0), (0, 1)])
+        ground = Ground(atoms, self.families, self.quotas, self.max_coherence, self.yields)
+        return ground, np.column_stack([inside, row_norms(outside).astype(inside.dtype)])
 
     @cached_property
     def neighbours(self) -> sparse.csr_array:

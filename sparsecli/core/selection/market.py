@@ -85,6 +85,7 @@ class SharedBudget(Selector):
         slot = len(state["chosen"]) - 1
         takes, drops = self._market(state, state["chosen"][slot], self.curvature(self.ground, slot)).moves()
         rows = np.flatnonzero(takes | drops)
+        rows = rows[np.argsort(state["sizes"][rows], kind="stable")]  # supports are fitted side by side
         takes, drops = takes[rows], drops[rows]
         dropped = drops[:, None] & (np.arange(self.capacity) == state["weakest"][rows, None])
         supports, sizes = without(state["supports"][rows], dropped), state["sizes"][rows] - drops
@@ -126,17 +127,16 @@ def _lowest(values: Array, count: int) -> Array:
 
 
 def _excesses(ground: Ground, item: tuple[Array, Array]) -> Array:
-    return kernel("replacement", ground.atoms.dtype).excesses(ground.packed, *item)
+    return kernel("bids", ground.atoms.dtype).excesses(ground.packed, *item)
 
 
 def _refit(sample: Sample, gains: Gains, item: tuple[Array, Array]) -> dict[str, Array]:
     rows, supports = item
-    residuals, weights = gains.refit(sample.take(rows)[:, None], supports)
-    residuals = residuals[:, 0, : sample.features]
+    errors, weights, residuals = gains.refit(sample.take(rows)[:, None], supports)
     squares = np.where(supports >= 0, weights[:, 0] ** 2, np.inf)
     return {
-        "residuals": residuals,
-        "errors": np.einsum("ij,ij->i", residuals, residuals),
+        "residuals": residuals[:, 0, : sample.features],
+        "errors": errors,
         "least_squares": squares.min(axis=1),
         "weakest": squares.argmin(axis=1),
     }

@@ -5,7 +5,8 @@ every atom would have gained after those of the experts before it. Their rates a
 (de Rooij, van Erven, Grünwald and Koolen, 2014), which needs neither the horizon nor the scale.
 """
 
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 
@@ -13,17 +14,19 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import Iteration, State, random_for
 from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import Span, map_blocks
-from sparsecli.core.selection.gains import Gains
+from sparsecli.core.selection.gains import Gains, empty_supports
 from sparsecli.core.selection.ground import Ground
 from sparsecli.core.selection.replacement import Exact
 from sparsecli.core.selection.reservoir import Reservoir
-from sparsecli.core.selection.sample import Sample, completed
+from sparsecli.core.selection.sample import Sample, completed, thinned
 from sparsecli.core.selection.selector import NEGLIGIBLE
 from sparsecli.core.signals import Signals
 from sparsecli.settings.selection import DEFAULT_ROUNDS, Selecting
 
 READ_VALUES = 1 << 20
 MOST_ROUNDS_A_STEP = 64
+TEACHERS = 1 << 17  # blocks whose gains the experts are told, in all; a quarter of that for a mere shortlist
+LEAST_TEACHERS = 16  # in a round
 DRAWS, KEEPING = 2, 3  # occasions for random numbers
 COLDEST = 1e-300  # until an expert has a gap, it follows the leader
 
@@ -44,10 +47,12 @@ class Online(Iteration):
         self.batch = min(selecting.batch_size or batch + -batch % members, signals.count)
         self.stretch = self.batch * int(np.clip(fitting // self.batch, 1, MOST_ROUNDS_A_STEP))
         self.steps, self.capacity = -(-signals.count // self.stretch), selecting.capacity(signals.width)
+        self.rounds = -(-signals.count // self.batch)
+        self.teachers = max(LEAST_TEACHERS, TEACHERS // (4 if selecting.polish else 1) // self.rounds)
 
     def start(self) -> State:
-        experts, rounds = self.selecting.atoms or 0, -(-self.signals.count // self.batch)
-        state = {name: np.zeros(rounds) for name in ("energies", "errors")}
+        experts = self.selecting.atoms or 0
+        state = {name: np.zeros(self.rounds) for name in ("energies", "errors")}
         totals = np.zeros((experts, self.ground.padded_count))
         totals[:, len(self.ground) :] = -np.inf
         return {**state, **self.reservoir.start(), "totals": totals, "gaps": np.zeros(experts)}
@@ -57,8 +62,7 @@ class Online(Iteration):
         block = self.signals.block(first, min(first + self.stretch, self.signals.count))
         values = completed(block, self.ground.atoms, self.selecting)
         for start in range(0, len(values), self.batch):
-            sample = Sample(values[start : start + self.batch], self.selecting.block_size)
-            self._play(state, sample, (first + start) // self.batch)
+            self._play(state, values[start : start + self.batch], (first + start) // self.batch)
         if self.selecting.polish:
             self.reservoir.offer(state, values, random_for(self.seed, KEEPING, number))
         return float(state["errors"].sum())
@@ -80,25 +84,31 @@ class Online(Iteration):
         chosen = self._experts.draw(totals, temperatures, uniforms, near.indptr, near.indices, yields)
         return chosen[chosen >= 0]
 
-    def _play(self, state: State, sample: Sample, number: int) -> None:
+    def _play(self, state: State, signals: Array, number: int) -> None:
+        random, members = random_for(self.seed, DRAWS, number), self.selecting.block_size
         temperatures = np.maximum(state["gaps"] / np.log(max(2, len(self.ground))), COLDEST)
-        uniforms = random_for(self.seed, DRAWS, number).random(len(temperatures))
-        chosen = self._draw(state["totals"], temperatures, uniforms)
+        chosen = self._draw(state["totals"], temperatures, random.random(len(temperatures)))
         exact = Gains(self.ground, chosen, self.ground.gram(chosen))
-        gains = self.rule.judging(exact, 0)
-        feedback = partial(_feedback, sample, gains, exact.among_chosen(), self.capacity)
-        parts = map_blocks(feedback, sample.spans(8 * len(self.ground), self.capacity))
-        changes, error = next(parts)
-        for more_changes, more_error in parts:
-            changes += more_changes
-            error += more_error
-        unit = 1 / sample.scale / sample.scale
-        state["gaps"] += self._experts.learn(state["totals"], temperatures, changes, unit)
-        state["energies"][number], state["errors"][number] = unit * sample.energies().sum(), unit * error
+
+        some = thinned(signals, members, self.teachers, random)
+        feedback = partial(_feedback, some, self.rule.judging(exact, 0), self.capacity)
+        changes = reduce(iadd, map_blocks(feedback, some.spans(8 * len(self.ground), self.capacity)))
+        state["gaps"] += self._experts.learn(state["totals"], temperatures, changes, some.unit)
+
+        whole = Sample(signals, members)
+        error = partial(_error, whole, exact.among_chosen(), self.capacity)
+        state["errors"][number] = whole.unit * sum(
+            map_blocks(error, whole.spans(8 * len(chosen), self.capacity))
+        )
+        state["energies"][number] = whole.unit * whole.energies().sum()
 
 
-def _feedback(sample: Sample, gains: Gains, inner: Gains, capacity: int, span: Span) -> tuple[Array, float]:
-    """How the gains change from expert to expert, and the squared error that the played atoms leave."""
+def _feedback(sample: Sample, gains: Gains, capacity: int, span: Span) -> Array:
+    return gains.replayed(sample.blocks(span), capacity)
+
+
+def _error(sample: Sample, played: Gains, capacity: int, span: Span) -> float:
+    """What forward regression on the played atoms leaves, within the quotas."""
     signals = sample.blocks(span)
-    changes, supports = gains.replayed(signals, capacity)
-    return changes, float(inner.errors(signals, inner.improved(signals, supports)).sum(dtype=float))
+    supports = played.improved(signals, empty_supports(len(signals), capacity), capacity)
+    return float(played.errors(signals, supports).sum(dtype=float))

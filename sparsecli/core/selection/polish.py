@@ -12,6 +12,7 @@ from sparsecli.core.selection.sample import Sample
 from sparsecli.core.selection.selector import Selector
 
 TOLERANCE = 1e-4  # of the error
+MOVES = 3  # for each signal in a step
 
 
 class Polish(Iteration):
@@ -58,7 +59,7 @@ def _survey(
     sample: Sample, gains: Gains, inner: Gains, item: tuple[Span, Array]
 ) -> tuple[Array, float, Array]:
     signals = sample.blocks(item[0])
-    supports = inner.improved(signals, item[1])
+    supports = inner.improved(signals, item[1], MOVES)
     return (
         supports,
         float(inner.errors(signals, supports).sum(dtype=float)),

@@ -35,10 +35,12 @@ class Exact(Selector):
     def take(self, state: State) -> None:
         exact, count, supports = self.gains(state), len(state["chosen"]), state["supports"]
         now, then = self.judging(exact, count - 1), self.judging(exact, count)
-        if now.curvature != then.curvature:
+        # While most signals move, it is cheaper to add up all gains again.
+        mends = now.curvature == then.curvature and count > 2 * self.capacity
+        if not mends:
             state["totals"][:] = 0
         items = [(span, supports[slice(*span)]) for span in self.spans]
-        answers = map_blocks(partial(_offer, self.sample, exact, now, then), items)
+        answers = map_blocks(partial(_offer, self.sample, exact, now, then, mends), items)
         for (start, _), (rows, moved, errors, change) in zip(self.spans, answers, strict=True):
             supports[start + rows], state["errors"][start + rows] = moved, errors
             state["totals"] += change
@@ -74,13 +76,12 @@ def _first_totals(sample: Sample, gains: Gains, capacity: int, span: Span) -> Ar
 
 
 def _offer(
-    sample: Sample, exact: Gains, now: Gains, then: Gains, item: tuple[Span, Array]
+    sample: Sample, exact: Gains, now: Gains, then: Gains, mends: bool, item: tuple[Span, Array]
 ) -> tuple[Array, ...]:
     """The blocks that take the new atom, their supports and errors, and what to add to the totals."""
     signals, former = sample.blocks(item[0]), item[1]
     supports = now.moved(signals, former)
     rows = np.flatnonzero(supports.ravel() == len(now.chosen) - 1) // supports.shape[1]
     movers, moved = signals[rows], supports[rows]
-    is_mendable = now.curvature == then.curvature
-    change = then.totals(movers, moved, former[rows]) if is_mendable else then.totals(signals, supports)
+    change = then.totals(movers, moved, former[rows]) if mends else then.totals(signals, supports)
     return rows, moved, exact.errors(movers, moved), change

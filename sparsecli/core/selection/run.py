@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.coding.coder import code_block, make_coder
-from sparsecli.core.iteration import iterate
+from sparsecli.core.iteration import iterate, random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.result import relative_error
 from sparsecli.core.selection.ground import Ground
@@ -15,7 +15,7 @@ from sparsecli.core.selection.market import SharedBudget
 from sparsecli.core.selection.online import Online
 from sparsecli.core.selection.polish import Polish
 from sparsecli.core.selection.replacement import Exact
-from sparsecli.core.selection.sample import draw_pool, no_usable_signals, thinned
+from sparsecli.core.selection.sample import Sample, draw_pool, no_usable_signals, thinned
 from sparsecli.core.selection.selector import Selector
 from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import ArraySource
@@ -25,6 +25,8 @@ from sparsecli.settings.selection import SELECTORS, Selecting, total_budget
 from sparsecli.settings.signals import Preparing
 
 SHORTLIST = 3  # atoms from each expert
+FEATURES_PER_ATOM = 4  # of the ground set, from which its span is the cheaper place to work
+THINNING = 1  # an occasion for random numbers
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,13 @@ def select(signals: Signals, ground: Ground, selecting: Selecting, seed: int) ->
 def _offline(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -> Selected:
     method = SELECTORS[str(selecting.method)].load()
     pool = draw_pool(signals, selecting, ground.atoms, seed)
-    sample = thinned(pool, selecting, method.default_signals, seed)
+    if FEATURES_PER_ATOM * len(ground) <= signals.width:
+        ground, pool = ground.in_own_span(pool)
+    if selecting.count or selecting.average_sparsity:  # a shared budget would not bear the weights
+        sample = Sample(pool, selecting.block_size)
+    else:
+        blocks = method.default_signals // min(selecting.block_size, 8)
+        sample = thinned(pool, selecting.block_size, blocks, random_for(seed, THINNING))
     if selecting.average_sparsity:
         selector = SharedBudget(sample, ground, selecting, method.curvature)
     else:

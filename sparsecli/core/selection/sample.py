@@ -15,7 +15,7 @@ from sparsecli.settings.selection import DEFAULT_SIGNALS, Selecting
 
 POOL_BYTES = 1 << 26
 POOL_SHARE = 16  # times the sample
-POOL, THINNING = range(2)  # occasions for random numbers
+POOL = 0  # an occasion for random numbers
 
 
 class Sample(ArraySource):
@@ -29,6 +29,7 @@ class Sample(ArraySource):
     ) -> None:
         self.represented, self.features, self.members = *values.shape, members
         self.scale = 1 / (float(max(values.max(), -values.min())) or 1)
+        self.unit = 1 / self.scale / self.scale  # of squared errors
         if rows is None or weights is None:
             rows, weights = np.arange(-(-len(values) // members)), np.ones(1)
         else:
@@ -51,7 +52,7 @@ class Sample(ArraySource):
 
     def objective(self, squared_error: float) -> float:
         """½‖x − aD‖² of a mean signal, in the input's units."""
-        return float(squared_error) / self.scale / self.scale / self.represented / 2
+        return float(squared_error) * self.unit / self.represented / 2
 
 
 class Runs(Signals):
@@ -88,21 +89,19 @@ def draw_pool(signals: Signals, selecting: Selecting, atoms: Array, seed: int) -
     return pool
 
 
-def thinned(pool: Array, selecting: Selecting, size: int, seed: int) -> Sample:
-    """About `size` signals, each as likely as its energy says and weighted to make up for that.
+def thinned(pool: Array, members: int, wanted: int, random: np.random.Generator) -> Sample:
+    """About `wanted` blocks, each as likely as its energy says and weighted to make up for that.
 
-    The expected objective is the pool's, and flat patches cost no time. A shared budget would not bear it.
+    The expected objective is the pool's, and flat patches cost no time.
     """
-    members = selecting.block_size
-    wanted = max(size // members, size // 8)
     energies = np.add.reduceat(np.square(row_norms(pool)), np.arange(0, len(pool), members))
-    if selecting.count or selecting.average_sparsity or len(energies) <= wanted:
+    if len(energies) <= wanted or not energies.any():
         return Sample(pool, members)
     chances = (energies > 0).astype(float)
     if chances.sum() > wanted:  # the strongest are certain, and the others share what is left
         tails = np.cumsum(np.sort(energies))[::-1][:wanted]
         chances = np.minimum(1, energies / (tails / np.arange(wanted, 0, -1)).min())
-    marks = np.floor(np.cumsum(chances) + random_for(seed, THINNING).random())
+    marks = np.floor(np.cumsum(chances) + random.random())
     rows = np.flatnonzero(np.diff(marks, prepend=0))
     return Sample(pool, members, rows, 1 / chances[rows])
 

@@ -113,18 +113,17 @@ def test_an_exchange_gains_what_the_table_says(members, quotas):
 @pytest.mark.parametrize("curvature", [0.0, 0.7])
 def test_each_expert_sees_the_gains_after_those_before_it(tier, members, quotas, curvature):
     case = Case(members, quotas, curvature)
-    changes, supports = case.gains.replayed(case.signals[:1], CAPACITY)
-    support = []
+    changes = case.gains.replayed(case.signals[:3], CAPACITY)
+    supports = [[], [], []]
     for atom, row in zip(CHOSEN, np.cumsum(changes[:, :COUNT], axis=0), strict=True):
-        np.testing.assert_allclose(row, case.row(case.signals[0], support), atol=1e-10)
-        support = case.best_move(case.signals[0], support, atom)[1]
-    assert sorted(atoms_of(supports[0])) == sorted(support)
+        np.testing.assert_allclose(row, sum(map(case.row, case.signals, supports)), atol=1e-10)
+        supports = [case.best_move(case.signals[at], each, atom)[1] for at, each in enumerate(supports)]
 
 
 @constraints
 def test_improving_makes_three_best_moves_among_the_chosen(tier, members, quotas):
     case = Case(members, quotas)
-    improved = case.gains.among_chosen().improved(case.signals, SUPPORTS)
+    improved = case.gains.among_chosen().improved(case.signals, SUPPORTS, 3)
     for block, support, found in zip(case.signals, map(atoms_of, SUPPORTS), improved, strict=True):
         for _ in range(3):
             support = max(

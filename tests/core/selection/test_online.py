@@ -69,3 +69,14 @@ def test_the_polish_mends_what_one_round_left(planted):
     options = {"ground_set": ground, "atoms": 10, "sparsity": 3, "online": True, "batch_size": 300}
     rough, polished = (sparsecli.select_dict(signals, polish=polish, **options) for polish in (False, True))
     assert set(rough.atom_names) != set(polished.atom_names) == {f"row:{row}" for row in range(10)}
+
+
+def test_experts_learn_from_a_sample_of_a_long_round_and_all_of_it_is_rewarded(planted, monkeypatch):
+    monkeypatch.setattr("sparsecli.core.selection.online.TEACHERS", 0)
+    signals, truth, _ = planted(count=3000, width=48, atoms=10, sparsity=1)
+    ground = np.concatenate([truth, planted(width=48, atoms=60, seed=1)[1]])
+    options = {"atoms": 10, "sparsity": 1, "online": True, "batch_size": 100, "polish": False}
+    result = sparsecli.select_dict(signals, ground_set=ground, **options)
+    assert set(result.atom_names) == {f"row:{row}" for row in range(10)}
+    energies = np.square(signals).reshape(30, -1).sum(axis=1)
+    assert (result.rewards / energies).max() == pytest.approx(1)

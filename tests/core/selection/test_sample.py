@@ -16,7 +16,7 @@ def from_a_stream(pool, members):
 
 
 def from_the_whole(pool, members):
-    return thinned(pool, Selecting(block_size=members), 600, 0)
+    return thinned(pool, members, 600 // members, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("draw", [from_a_stream, from_the_whole])
