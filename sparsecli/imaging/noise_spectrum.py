@@ -51,6 +51,11 @@ class Bands:
         basis = cosines((self.side,)).astype(patches.dtype)
         return (basis @ patches @ basis.T).reshape(*patches.shape[:-2], -1)
 
+    def patches(self, coefficients: Array) -> Array:
+        """The inverse of `transform`."""
+        basis = cosines((self.side,))
+        return basis.T @ coefficients.reshape(-1, self.side, self.side) @ basis
+
     def energies(self, coefficients: Array) -> Array:
         """From (..., coefficients) to (..., halves, bands) of mean squares."""
         averaging = (self.members / self.members.sum(axis=2, keepdims=True)).reshape(-1, self.side**2)

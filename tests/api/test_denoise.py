@@ -71,6 +71,19 @@ def test_a_clean_image_comes_back_all_but_unchanged(photo, name):
     assert psnr(fast(clean), clean) > 44
 
 
+@pytest.mark.parametrize("name", ["grass", "fibres", "tinted fibres"])
+@pytest.mark.parametrize("sigma", [0, 2])
+def test_fine_texture_is_not_taken_for_noise(photo, random, name, sigma):
+    grass, white = photo("grey/grass", 256), random.standard_normal((192, 192))
+    is_warp = np.add(*np.indices(white.shape) // 24) % 2
+    fibres = 128 + 25 * np.where(
+        is_warp, gaussian_filter(white, (0.6, 0.9)), gaussian_filter(white, (0.9, 0.6))
+    )
+    clean = {"grass": grass, "fibres": fibres, "tinted fibres": fibres[..., None] * (1, 0.8, 0.5)}[name]
+    noisy = random.normal(clean, sigma)
+    assert psnr(fast(noisy), clean) > min(psnr(noisy, clean) - 0.5, 48)
+
+
 @pytest.mark.parametrize("options", [{}, {"sigma": 10}, {"sigma": 10, "method": "ksvd"}])
 @pytest.mark.parametrize("value", [0, 77])
 def test_a_flat_image_is_unchanged(options, value):

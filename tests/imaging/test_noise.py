@@ -67,6 +67,12 @@ def test_correlated_noise_has_its_level_and_its_correlation(photo, random):
     np.testing.assert_allclose(noise.summary()["correlation"][0], expected, atol=0.1)
 
 
+@pytest.mark.parametrize("lengths", [(0.8, 0.8), (0.6, 0.9)])
+def test_the_grain_of_a_blank_frame_is_noise_even_with_a_scanners_direction(random, lengths):
+    grain = gaussian_filter(random.standard_normal((256, 256)), lengths)
+    assert measured(grain).sigma[0] == pytest.approx(grain.std(), rel=0.15)
+
+
 def test_drawn_text_is_not_noise():
     page = Image.new("L", (200, 200), 230)
     for row in range(0, 200, 11):
