@@ -56,7 +56,7 @@ def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str,
     _check_plan(settings, prepared, initial)
     memory = Holding.pick(options).memory
     room = None if memory is None else memory * 1e9
-    passes = Passes.over(prepared, default_room() if room is None else room)
+    passes = Passes.over(prepared, settings.ranks[-1], default_room() if room is None else room)
     _check_values(settings, prepared, passes)
     passes, frame = framed(passes, settings)
     passes.worker_room = room

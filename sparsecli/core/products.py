@@ -71,12 +71,6 @@ def inner(first: Array, second: Array) -> float:
     return float(np.einsum("ij,ij->i", first, second).sum(dtype=np.float64))
 
 
-def precise_energy(matrix: Matrix) -> float:
-    """The sum of squares, right to the last digits of float32: a far smaller error is taken from it."""
-    values = stored_values(matrix)
-    return float(np.einsum("i,i->", values, values, dtype=np.float64))
-
-
 class Residuals:
     """Gives the lengths of `signals − codes @ atoms` over the known entries, in float64."""
 
@@ -116,10 +110,7 @@ def _parts(matrix: Matrix) -> tuple[Array, Array, Array]:
     """As CSR stores it."""
     if isinstance(matrix, np.ndarray):
         count, width = matrix.shape
-        return (
-            matrix.ravel(),
-            np.tile(np.arange(width, dtype=np.int32), count),
-            width * np.arange(count + 1, dtype=np.int32),
-        )
+        columns, rows = np.arange(width, dtype=np.int32), np.arange(count + 1, dtype=np.int32)
+        return matrix.ravel(), np.tile(columns, count), width * rows
     indices, indptr = (np.ascontiguousarray(each, np.int32) for each in (matrix.indices, matrix.indptr))
     return np.ascontiguousarray(matrix.data), indices, indptr

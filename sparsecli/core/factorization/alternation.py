@@ -46,28 +46,21 @@ class Alternation(Iteration):
             "least": np.array(np.inf),
             "recent": np.full(WINDOW + 1, np.inf),  # objectives, the last one first
             "weights": np.zeros(model.rank),
-            "momentum": np.array(
-                [FIRST_MOMENTUM, 1, FIRST_MOMENTUM]
-            ),  # now, its ceiling, the last that worked
+            "momentum": np.array([FIRST_MOMENTUM, 1, FIRST_MOMENTUM]),
         }
 
     def step(self, state: State, number: int) -> float:
         model, codes, ahead = self.model, state["codes"], state["codes_ahead"]
-        momentum, ceiling, worked = state["momentum"].tolist()
-        turn = model.turn(
-            state["loadings_ahead"], momentum * (number > 0 and model.extrapolates), number == 0
-        )
+        momentum = float(state["momentum"][0]) if number and model.extrapolates else 0.0
+        turn = model.turn(state["loadings_ahead"], momentum, number == 0)
         sums = model.code_pass(self.passes, turn, codes, ahead)
         loadings = model.fit_atoms(sums, turn.loadings)
         objective, scored = model.score(self.passes, turn, sums, ahead, loadings)
-        if objective <= state["recent"][0]:
-            state["loadings_ahead"] = model.atoms_ahead(loadings, state["loadings"], turn.momentum)
-            state["momentum"] = np.array(
-                [min(GROWTH * momentum, ceiling), min(CEILING_GROWTH * ceiling, 1), momentum]
-            )
-        else:
-            state["loadings_ahead"] = loadings
-            state["momentum"] = np.array([momentum / CUT, worked, worked])
+        fell = objective <= state["recent"][0]
+        state["loadings_ahead"] = (
+            model.atoms_ahead(loadings, state["loadings"], momentum) if fell else loadings
+        )
+        state["momentum"] = _adapted(state["momentum"], fell)
         state["loadings"], state["recent"] = loadings, np.append(objective, state["recent"][:-1])
         weights = model.weights(sums, loadings)
         if objective < state["least"]:
@@ -76,7 +69,7 @@ class Alternation(Iteration):
                 state["best_codes"] = ahead[:, : model.rank].copy()
         if not weights.all():
             self._revive(state, np.flatnonzero(weights == 0), number)
-        if state["loadings_ahead"] is loadings:
+        if not fell:
             ahead[:] = codes
         return float(state["least"])
 
@@ -102,3 +95,11 @@ class Alternation(Iteration):
             state[name][:, idle] = fresh.T
         for name in ("codes", "codes_ahead"):
             state[name][:, idle] = 0
+
+
+def _adapted(before: Array, fell: bool) -> Array:
+    """The momentum, its ceiling, and the last one that worked, after a pass."""
+    momentum, ceiling, worked = before
+    if fell:
+        return np.array([min(GROWTH * momentum, ceiling), min(CEILING_GROWTH * ceiling, 1), momentum])
+    return np.array([momentum / CUT, worked, worked])

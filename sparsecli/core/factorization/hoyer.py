@@ -4,6 +4,7 @@ The sparseness of n values v is (√n − ‖v‖₁/‖v‖₂) / (√n − 1).
 """
 
 from functools import partial
+from math import sqrt
 
 import numpy as np
 
@@ -32,9 +33,8 @@ class Hoyer(Model):
     def fit_atoms(self, sums: Sums, start: Array) -> Array:
         if (sparseness := self.settings.atom_sparseness) is None:
             return super().fit_atoms(sums, start)
-        return projected_sweep(
-            sums.gram, sums.products, start, self.rank, partial(with_sparseness, sparseness)
-        )
+        nearest = partial(with_sparseness, sparseness)
+        return projected_sweep(sums.gram, sums.products, start, self.rank, nearest)
 
     def code_pass(self, passes: Passes, turn: Turn, codes: Array, ahead: Array) -> Sums:
         """A sparseness across the signals ties all the blocks together, and so takes two passes."""
@@ -62,21 +62,24 @@ def with_sparseness(sparseness: float, values: Array) -> Array:
 
     It is a multiple of max(values − level, 0), whose ratio of norms falls as the level rises.
     """
-    size = len(values)
-    wanted = sparseness + (1 - sparseness) * np.sqrt(size)  # its sum
-    values = (values - np.float64(values.max())) / (np.ptp(values) or 1)
-    values -= np.arange(size) * (1e-9 / size)  # equal values would have to enter together
+    size, top = len(values), np.float64(values.max())
+    wanted = sparseness + (1 - sparseness) * sqrt(size)  # its sum
+    counts = np.arange(1.0, size + 1)
+    values = (values - top) / (top - values.min() or 1)
+    values -= counts * (1e-9 / size)  # equal values would have to enter together
+    values -= values.max()
     ordered = np.sort(values)[::-1]
-    values, ordered = values - ordered[0], ordered - ordered[0]
-    counts, sums = np.arange(1, size + 1), np.cumsum(ordered)
-    scatters = np.cumsum(np.square(ordered)) - sums**2 / counts
-    spare = 1 - wanted**2 / counts
-    reaches = (sums[:-1] - counts[:-1] * ordered[1:]) ** 2 * spare[:-1] >= wanted**2 * scatters[:-1]
-    last = int(np.argmax(np.append(reaches & (spare[:-1] >= 0), True)))
-    total = (
-        wanted * np.sqrt(scatters[last] / spare[last])
-        if spare[last] > 1e-12
-        else -ordered[min(1, size - 1)] or 1
-    )
-    raised = np.where(values >= ordered[last], np.maximum(values - (sums[last] - total) / counts[last], 0), 0)
-    return raised / np.linalg.norm(raised)
+    # For a support of each size: the values' sum and scatter, and what a flat vector leaves of unit length.
+    sums = ordered.cumsum()
+    scatters, spare = np.square(ordered).cumsum() - sums**2 / counts, 1 - wanted**2 / counts
+    reaches = spare >= 0  # whether that sum is reached before the next value enters
+    reaches[:-1] &= (sums[:-1] - counts[:-1] * ordered[1:]) ** 2 * spare[:-1] >= wanted**2 * scatters[:-1]
+    reaches[-1] = True
+    last = int(reaches.argmax())
+    if spare[last] > 1e-12:
+        total = wanted * sqrt(max(scatters[last], 0) / spare[last])
+    else:
+        total = -ordered[min(1, size - 1)] or 1
+    level = (sums[last] - total) / counts[last]
+    raised = np.maximum(values - level, 0) * (values >= ordered[last])
+    return raised / sqrt(raised @ raised)

@@ -35,11 +35,11 @@ class Turn:
 
 @dataclass
 class Sums:
-    """Of codes A over signals X: AᵀA and Σa in float64, XᵀA, and any loss that the pass measured."""
+    """Of codes A over signals X: AᵀA in float64, XᵀA, and Σa and the loss for a model that needs them."""
 
     gram: Array
-    usage: Array
     products: Array
+    usage: Array | float = 0.0
     loss: float = 0.0
 
     @staticmethod
@@ -60,6 +60,7 @@ class Model:
     """
 
     extrapolates = True
+    kept = 0.0  # the least share of a fitted value that running ahead leaves
     warm_up = 0  # passes of this plain model, to start from
     cold_code = warm_code = 0.0  # the least first weights, without and with those, as a share of 1 / rank
     power = 2  # of the signals' scale, in the objective
@@ -84,14 +85,14 @@ class Model:
         return unit_rows(np.maximum(atoms, 0))
 
     def first_codes(self, warm: Array | None) -> Array:
-        codes = (
-            aligned_zeros((self.count, pitch_of(self.rank, self.dtype)), self.dtype) if warm is None else warm
-        )
-        np.maximum(
-            codes[:, : self.rank],
-            (self.cold_code if warm is None else self.warm_code) / self.rank,
-            out=codes[:, : self.rank],
-        )
+        least, codes = self.warm_code, warm
+        if codes is None:
+            least, codes = (
+                self.cold_code,
+                aligned_zeros((self.count, pitch_of(self.rank, self.dtype)), self.dtype),
+            )
+        weights = codes[:, : self.rank]
+        np.maximum(weights, least / self.rank, out=weights)
         return codes
 
     def turn(self, loadings: Array, momentum: float, is_first: bool) -> Turn:
@@ -121,29 +122,26 @@ class Model:
 
     def sums(self, signals: Matrix, codes: Array) -> Sums:
         gram = gram_of(codes, self.rank).astype(np.float64)
-        return Sums(gram, np.zeros(1), times(signals, codes, self.rank, transposed=True))
+        return Sums(gram, times(signals, codes, self.rank, transposed=True))
 
     def fit_codes(self, turn: Turn, targets: Array, start: Array) -> Array:
-        return self.sweep(
-            turn.gram, targets, start, self.code_sweeps * (FIRST_EFFORT if turn.is_first else 1)
-        )
+        sweeps = self.code_sweeps * (FIRST_EFFORT if turn.is_first else 1)
+        return self.sweep(turn.gram, targets, start, sweeps)
 
     def fit_atoms(self, sums: Sums, start: Array) -> Array:
         return self.sweep(sums.gram.astype(self.dtype), sums.products, start, self.atom_sweeps)
 
-    def sweep(
-        self, gram: Array, targets: Array, start: Array, sweeps: int, floors: Array | None = None
-    ) -> Array:
-        out = aligned_zeros(start.shape, self.dtype)
-        floors = np.zeros(len(start), self.dtype) if floors is None else floors
+    def sweep(self, gram: Array, targets: Array, start: Array, sweeps: int) -> Array:
+        out, floors = aligned_zeros(start.shape, self.dtype), np.zeros(len(start), self.dtype)
         kernel("sweeps", self.dtype).coordinates(gram, targets, start, floors, sweeps, out)
         return out
 
     def codes_ahead(self, new: Array, old: Array, momentum: float) -> Array:
-        return extrapolated(new, old, momentum, 0)
+        ahead = aligned_zeros(new.shape, self.dtype)
+        kernel("sweeps", self.dtype).extrapolate(new.ravel(), old.ravel(), momentum, self.kept, ahead.ravel())
+        return ahead
 
-    def atoms_ahead(self, new: Array, old: Array, momentum: float) -> Array:
-        return extrapolated(new, old, momentum, 0)
+    atoms_ahead = codes_ahead
 
     def score(
         self, passes: Passes, turn: Turn, sums: Sums, codes: Array, loadings: Array
@@ -167,12 +165,3 @@ class Model:
         """Atoms to take the place of idle ones, given some badly fitted signals."""
         lacking = np.maximum(residuals, 0)
         return self.feasible(np.where(lacking.any(axis=1, keepdims=True), lacking, 1))
-
-
-def extrapolated(new: Array, old: Array, momentum: float, floor: Array | float) -> Array:
-    if not momentum:
-        return new
-    ahead = np.subtract(new, old, out=aligned_zeros(new.shape, new.dtype))
-    ahead *= momentum
-    ahead += new
-    return np.maximum(ahead, floor, out=ahead)

@@ -4,8 +4,9 @@ import numpy as np
 
 from sparsecli.core.arrays import Array, Matrix, stored_values, unit_rows
 from sparsecli.core.factorization.frame import Frame
-from sparsecli.core.factorization.model import CANCELLATION, Model, Sums, Turn, extrapolated
+from sparsecli.core.factorization.model import CANCELLATION, Model, Sums, Turn
 from sparsecli.core.factorization.passes import Passes
+from sparsecli.core.kernels import aligned_zeros, kernel
 from sparsecli.core.products import predicted, times, with_values
 from sparsecli.core.signals import Block
 from sparsecli.settings.factorization import Factorizing
@@ -20,27 +21,15 @@ def multiplicative_model(settings: Factorizing, rank: int, passes: Passes, frame
 
 class Multiplicative(Model):
     cold_code, warm_code = 1.0, FILL
+    kept = 0.5
 
     def feasible(self, atoms: Array) -> Array:
         return unit_rows(super().feasible(atoms) + FILL / np.sqrt(self.width))
 
-    def sweep(
-        self, gram: Array, targets: Array, start: Array, sweeps: int, floors: Array | None = None
-    ) -> Array:
-        for _ in range(sweeps):
-            start = self.updated(start, targets, times(start[:, : self.rank], gram, self.rank))
-        return start
-
-    def updated(self, factor: Array, above: Array, below: Array) -> Array:
-        updated = factor * above
-        updated /= np.maximum(below, FLOOR**2)
-        np.maximum(updated[:, : self.rank], FLOOR, out=updated[:, : self.rank])
-        return updated
-
-    def codes_ahead(self, new: Array, old: Array, momentum: float) -> Array:
-        return extrapolated(new, old, momentum, new / 2)
-
-    atoms_ahead = codes_ahead
+    def sweep(self, gram: Array, targets: Array, start: Array, sweeps: int) -> Array:
+        out = aligned_zeros(start.shape, self.dtype)
+        kernel("sweeps", self.dtype).multiplicative(gram, targets, start, self.rank, sweeps, FLOOR, out)
+        return out
 
 
 class Divergence(Multiplicative):
@@ -55,7 +44,7 @@ class Divergence(Multiplicative):
 
     def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
         pull = times(self._ratios(block, ahead, turn.loadings, turn.is_first), turn.loadings, self.rank)
-        fitted = self.updated(ahead, pull, turn.gram.astype(self.dtype))
+        fitted = self._updated(ahead, pull, turn.gram)
         ahead = self.codes_ahead(fitted, codes, turn.momentum)
         ratios = self._ratios(block, ahead, turn.loadings)
         sums = self.sums(ratios, ahead)
@@ -67,12 +56,18 @@ class Divergence(Multiplicative):
         return fitted, ahead, sums
 
     def fit_atoms(self, sums: Sums, start: Array) -> Array:
-        return self.updated(start, sums.products, sums.usage.astype(self.dtype))
+        return self._updated(start, sums.products, sums.usage)
 
     def score(
         self, passes: Passes, turn: Turn, sums: Sums, codes: Array, loadings: Array
     ) -> tuple[float, Array]:
         return sums.loss, turn.loadings
+
+    def _updated(self, factor: Array, pull: Array, totals: Array | float) -> Array:
+        updated = factor * pull
+        updated /= np.maximum(totals, FLOOR**2).astype(self.dtype)
+        np.maximum(updated[:, : self.rank], FLOOR, out=updated[:, : self.rank])
+        return updated
 
     def _ratios(self, block: Block, codes: Array, loadings: Array, is_first: bool = False) -> Matrix:
         """x / y; one where x is missing, which is expectation-maximisation."""
@@ -89,9 +84,8 @@ class Divergence(Multiplicative):
             mass = float(codes.sum(axis=0, dtype=np.float64) @ loadings.sum(axis=0, dtype=np.float64))
         else:
             signals = signals * block.known.ravel()
-            mass = float(
-                np.vdot(times(block.known.astype(codes.dtype), loadings, self.rank), codes.astype(float))
-            )
+            known_sums = times(block.known.astype(codes.dtype), loadings, self.rank)
+            mass = float(np.vdot(known_sums, codes.astype(float)))
         np.log(np.maximum(terms, FLOOR**2, out=terms), out=terms)
         terms -= 1
         terms *= signals

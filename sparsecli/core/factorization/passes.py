@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from math import ceil
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -13,12 +14,13 @@ import numpy as np
 from sparsecli.core.arrays import Array, Matrix, stack, stored_values
 from sparsecli.core.memory import machine_bytes
 from sparsecli.core.parallel import BLOCK_WORK, Span, map_blocks, spans
-from sparsecli.core.products import precise_energy
+from sparsecli.core.products import pitch_of
 from sparsecli.core.signals import Block, Signals, first_where
 from sparsecli.core.source import Source
 
 BLOCKS = 32  # aimed at, within the limits below: every block hands back sums the size of the atoms
-LEAST_VALUES, MOST_VALUES = 1 << 18, 1 << 22
+LEAST_WORK = 1 << 24  # multiplications in the product of a block and a factor
+MOST_VALUES = 1 << 22
 LEAST_PER_FEATURE = 128  # values in a block, to outweigh those sums
 LEAST_ROWS, MOST_ROWS = 16, 1 << 15
 PROBE_ROWS = 256
@@ -51,23 +53,15 @@ class Passes(Source):
     def __init__(
         self, fetch: Callable[[int], Block], sizes: Sequence[int], like: Source, room: float
     ) -> None:
-        self._fetch, self.room = fetch, room
+        self._fetch, self.sizes, self.room = fetch, sizes, room
         self.spans: list[Span] = list(pairwise(accumulate(sizes, initial=0)))
         self.name, self.count, self.width, self.dtype = like.name, sum(sizes), like.width, like.dtype
         self._held: dict[int, Block] = {}
         self._free, self._lock = room, Lock()
 
     @classmethod
-    def over(cls, signals: Signals, room: float) -> "Passes":
-        stored = signals.width
-        if signals.is_sparse:
-            probe = signals.read(0, min(PROBE_ROWS, signals.count))
-            stored = 1 + probe.size // probe.shape[0]
-        least = max(LEAST_VALUES, LEAST_PER_FEATURE * signals.width)
-        values = min(max(signals.count * stored / BLOCKS, least), max(MOST_VALUES, LEAST_ROWS * stored))
-        blocks = np.ceil(signals.count / min(values / stored, MOST_ROWS))
-        rows = np.ceil(signals.count / (blocks + (blocks > 1) * (blocks % 2)))
-        cuts = spans(signals.count, BLOCK_WORK / (rows + 0.5), 1, signals.chunk_rows)
+    def over(cls, signals: Signals, rank: int, room: float) -> "Passes":
+        cuts = spans(signals.count, BLOCK_WORK / (_block_rows(signals, rank) + 0.5), 1, signals.chunk_rows)
         return cls(partial(_read, signals, cuts), [stop - start for start, stop in cuts], signals, room)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -113,16 +107,16 @@ class Passes(Source):
 
     def changed(self, change: Callable[[Block], Block], width: int | None = None) -> "Passes":
         """With `change` made to each block. The new blocks take the place in memory of the old."""
-        passes = Passes(partial(_changed, self, change), [b - a for a, b in self.spans], self, self.room)
+        passes = Passes(partial(_changed, self, change), self.sizes, self, self.room)
         passes.width = width or self.width
         return passes
 
     def without(self, rows: Array) -> "Passes":
         """All but the signals at ascending positions. It holds only what there is still room for."""
-        shares = enumerate(zip(self.spans, self._shares(rows), strict=True))
-        kept = [
-            (number, np.delete(np.arange(b - a), own)) for number, ((a, b), own) in shares if len(own) < b - a
-        ]
+        rests = (
+            np.delete(np.arange(size), own) for size, own in zip(self.sizes, self._shares(rows), strict=True)
+        )
+        kept = [(number, rest) for number, rest in enumerate(rests) if rest.size]
         return Passes(partial(_kept, self, kept), [len(own) for _, own in kept], self, self._free)
 
     @cached_property
@@ -139,13 +133,11 @@ class Passes(Source):
     @cached_property
     def features(self) -> Features:
         minima, (sums, known, stored) = np.full(self.width, np.inf), np.zeros((3, self.width))
-        for part in self.map(_features):
-            minima, sums, known, stored = (
-                np.minimum(minima, part[0]),
-                sums + part[1],
-                known + part[2],
-                stored + part[3],
-            )
+        for own_minima, own_sums, own_known, own_stored in self.map(_features):
+            np.minimum(minima, own_minima, out=minima)
+            sums += own_sums
+            known += own_known
+            stored += own_stored
         is_full = stored == self.count
         minima = np.where(is_full & (known > 0), minima, np.minimum(minima, 0))
         return Features(minima, sums / np.maximum(known, 1), is_full)
@@ -159,6 +151,19 @@ class Passes(Source):
 
 def default_room() -> float:
     return machine_bytes() / 4
+
+
+def _block_rows(signals: Signals, rank: int) -> int:
+    """For one block or an even number of them, all alike, so that two workers share them fairly."""
+    stored = signals.width  # values of a signal
+    if signals.is_sparse:
+        probe = signals.read(0, min(PROBE_ROWS, signals.count))
+        stored = 1 + probe.size // probe.shape[0]
+    least = max(LEAST_WORK // pitch_of(rank, signals.dtype), LEAST_PER_FEATURE * signals.width)
+    most = max(MOST_VALUES, LEAST_ROWS * stored)
+    values = min(max(signals.count * stored / BLOCKS, least), most)
+    blocks = ceil(signals.count / min(values / stored, MOST_ROWS))
+    return ceil(signals.count / (blocks + blocks % 2 if blocks > 1 else 1))
 
 
 def _read(signals: Signals, cuts: Sequence[Span], number: int) -> Block:
@@ -185,14 +190,14 @@ def _visit(function: Callable[..., Answer], passes: Passes, item: tuple[Any, ...
 def _totals(block: Block) -> Totals:
     values = stored_values(block.values)
     negative = first_where(block.values, values < 0) if values.min(initial=0) < 0 else None
-    return Totals(precise_energy(block.values), values.size, block.known is not None, negative)
+    return Totals(block.energy, values.size, block.known is not None, negative)
 
 
 def _features(block: Block) -> tuple[Array, Array, Array | int, Array | int]:
     """For each feature: the least stored value, the sum, and how many are known and stored."""
-    values, known, width = block.values, True if block.known is None else block.known, block.values.shape[1]
+    values, width = block.values, block.values.shape[1]
     if isinstance(values, np.ndarray):
-        counts = len(block) if block.known is None else block.known.sum(axis=0)
+        known, counts = (True, len(block)) if block.known is None else (block.known, block.known.sum(axis=0))
         return (
             values.min(0, initial=np.inf, where=known),
             values.sum(0, float, where=known),

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.factorization.frame import Frame
-from sparsecli.core.factorization.model import FIRST_EFFORT, Model, Sums, Turn, extrapolated
+from sparsecli.core.factorization.model import FIRST_EFFORT, Model, Sums, Turn
 from sparsecli.core.factorization.passes import Passes
 from sparsecli.core.factorization.starts import farthest_signals, random_signals
 from sparsecli.core.kernels import aligned_zeros, kernel
@@ -53,7 +53,7 @@ class ShiftInvariant(Model):
         targets = times(signals, turn.directions, self.rank) - turn.offsets
         steps = STEPS * (FIRST_EFFORT if turn.is_first else 1)
         kernel("sweeps", self.dtype).on_simplex(turn.gram, targets, ahead, self.rank, steps, fitted)
-        ahead = extrapolated(fitted, codes, turn.momentum, 0)
+        ahead = self.codes_ahead(fitted, codes, turn.momentum)
         ahead /= np.einsum("ij->i", ahead)[:, None]
         return fitted, ahead, self.sums(signals, ahead)
 
@@ -69,17 +69,15 @@ class ShiftInvariant(Model):
         return CentredTurn(loadings, gram * step, momentum, is_first, directions, centre @ directions)
 
     def fit_atoms(self, sums: Sums, start: Array) -> Array:
-        return self.bounded(sums.gram, sums.products, start)
-
-    def bounded(self, gram: Array, targets: Array, start: Array) -> Array:
-        loadings = self.sweep(gram.astype(self.dtype), targets, start, self.atom_sweeps, self.floors)
+        loadings, gram = aligned_zeros(start.shape, self.dtype), sums.gram.astype(self.dtype)
+        sweep = kernel("sweeps", self.dtype).coordinates
+        sweep(gram, sums.products, start, self.floors, self.atom_sweeps, loadings)
         loadings[:, self.rank :] = 0
         return loadings
 
     def atoms_ahead(self, new: Array, old: Array, momentum: float) -> Array:
-        ahead = extrapolated(new, old, momentum, self.floors[:, None])
-        ahead[:, self.rank :] = 0
-        return ahead
+        ahead = new + momentum * (new - old)
+        return as_factor(self.feasible(ahead[:, : self.rank].T).T, self.dtype)
 
     def weights(self, sums: Sums, loadings: Array) -> Array:
         """The sum of each atom's codes: a row of AᵀA adds up to that, as each code adds up to one."""
@@ -99,7 +97,7 @@ class Affine(ShiftInvariant):
 
     def fit_atoms(self, sums: Sums, start: Array) -> Array:
         gram = sums.gram + self.pull * np.eye(*sums.gram.shape)
-        return self.bounded(gram, sums.products + self.pull * self.means, start)
+        return super().fit_atoms(Sums(gram, sums.products + self.pull * self.means), start)
 
     def penalty(self, sums: Sums, loadings: Array) -> float:
         return self.pull * float(np.square(loadings[:, : self.rank] - self.means).sum(dtype=np.float64)) / 2

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, dense, row_norms
+from sparsecli.core.arrays import Array, dense, row_norms, sum_of_squares
 from sparsecli.core.coding.coder import Coder, make_coder
 from sparsecli.core.factorization.frame import Frame
 from sparsecli.core.factorization.model import Model, Sums, Turn
 from sparsecli.core.factorization.passes import Passes
-from sparsecli.core.products import as_factor, gram_of, precise_energy, times
+from sparsecli.core.products import as_factor, gram_of, times
 from sparsecli.core.signals import Block
 from sparsecli.settings.factorization import Factorizing
 
 
 def nmf_model(settings: Factorizing, rank: int, passes: Passes, frame: Frame) -> Model:
-    return (Penalised if settings.l1 else Greedy if settings.sparsity else Model)(
-        settings, rank, passes, frame
-    )
+    kind = Penalised if settings.l1 else Greedy if settings.sparsity else Model
+    return kind(settings, rank, passes, frame)
 
 
 class Penalised(Model):
@@ -40,7 +39,7 @@ class Penalised(Model):
         return projected_sweep(sums.gram, sums.products, start, self.rank, _nearest_unit)
 
     def penalty(self, sums: Sums, loadings: Array) -> float:
-        return self.l1 * float(sums.usage.sum())
+        return self.l1 * float(np.sum(sums.usage))
 
 
 @dataclass(frozen=True)
@@ -64,21 +63,18 @@ class Greedy(Model):
             squares, axes = np.linalg.eigh(gram[:rank, :rank].astype(np.float64))
             lengths = np.sqrt(np.maximum(squares, np.finfo(self.dtype).eps * squares[-1]))
             atoms, basis = (axes * lengths).astype(self.dtype), axes / lengths
-        return CodingTurn(
-            loadings, gram, momentum, is_first, make_coder(atoms, self.settings.coding()), basis
-        )
+        coder = make_coder(atoms, self.settings.coding())
+        return CodingTurn(loadings, gram, momentum, is_first, coder, basis)
 
     def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
         assert isinstance(turn, CodingTurn)
         if turn.basis is None:
-            coded = turn.coder(
-                block.values if block.known is None else block.values * block.known, block.known
-            )
-            outside = 0.0
+            signals = block.values if block.known is None else block.values * block.known
+            coded, outside = turn.coder(signals, block.known), 0.0
         else:
             products = times(block.values, turn.loadings, self.rank)[:, : self.rank]
             inside = (products @ turn.basis).astype(self.dtype)
-            coded, outside = turn.coder(inside), max(0, precise_energy(block.values) - precise_energy(inside))
+            coded, outside = turn.coder(inside), max(0, block.energy - sum_of_squares(inside))
         codes = as_factor(dense(coded.codes), self.dtype)
         sums = self.sums(self.completed(turn, block, codes), codes)
         sums.loss = coded.squared_error + outside

@@ -30,9 +30,8 @@ def nndsvd(passes: Passes, rank: int, random: np.random.Generator) -> Array:
             images += image
         directions = _orthonormal(images[:, :size] @ np.linalg.eigh(grams)[1][:, ::-1])
     directions = directions[:, :rank]
-    ups, downs = sum(
-        passes.map(partial(_signed_energies, as_factor(directions, passes.dtype), rank)), np.zeros((2, 1))
-    )
+    signed_energies = partial(_signed_energies, as_factor(directions, passes.dtype), rank)
+    ups, downs = sum(passes.map(signed_energies), np.zeros((2, 1)))
     positive, negative = np.maximum(directions.T, 0), np.maximum(-directions.T, 0)
     found = len(positive)
     is_up = ups[:found] * row_norms(positive) ** 2 >= downs[:found] * row_norms(negative) ** 2
@@ -51,27 +50,33 @@ def farthest_signals(passes: Passes, rank: int, random: np.random.Generator) -> 
     def distances(point: Array) -> Array:
         return squares - 2 * (sample @ point) + point @ point
 
-    def farthest(distances: Array) -> Array:
-        row = int(np.argmax(distances >= distances.max() - TIE * abs(distances.max())))
+    def signal(row: int) -> Array:
         return dense(sample[row : row + 1])[0]
 
-    atoms, axes = [farthest(distances(sample.mean(axis=0)))], np.zeros((0, passes.width))
-    from_span = from_points = distances(atoms[0])
+    rows = [_farthest(distances(sample.mean(axis=0)))]
+    from_span = from_points = from_first = distances(signal(rows[0]))
     flat = 100 * np.finfo(np.float32).eps ** 2 * from_span.max() + 1e-13 * squares.max()
-    while len(atoms) < rank:
-        if from_span.max() > flat:
-            atoms.append(farthest(from_span))
-            axis = atoms[-1] - atoms[0]
-            axes = np.concatenate([axes, unit_rows((axis - (axes @ axis) @ axes)[None])])
-            from_span = from_span - np.square(sample @ axes[-1] - atoms[0] @ axes[-1])
-        else:
-            atoms.append(farthest(from_points))
-        from_points = np.minimum(from_points, distances(atoms[-1]))
-    return np.array(atoms)
+    coordinates = np.zeros((rank, len(squares)))  # along orthonormal axes of the span
+    for axis in range(rank - 1):
+        widens = from_span.max() > flat
+        rows.append(row := _farthest(from_span if widens else from_points))
+        from_last = distances(signal(row))
+        from_points = np.minimum(from_points, from_last)
+        if widens:  # a step of Cholesky's method, on the products that the law of cosines gives
+            products = (from_first + from_first[row] - from_last) / 2
+            products -= coordinates[:axis, row] @ coordinates[:axis]
+            coordinates[axis] = products / np.sqrt(from_span[row])
+            from_span = from_span - np.square(coordinates[axis])
+    return dense(sample[rows])
 
 
 def random_signals(passes: Passes, rank: int, random: np.random.Generator) -> Array:
     return np.resize(dense(passes.take(passes.sample_rows(rank, random))), (rank, passes.width))
+
+
+def _farthest(distances: Array) -> int:
+    """Of those that only rounding tells apart, the first."""
+    return int(np.argmax(distances >= distances.max() - TIE * abs(distances.max())))
 
 
 def _power_step(basis: Array, size: int, block: Block) -> tuple[Array, Array]:
@@ -81,9 +86,8 @@ def _power_step(basis: Array, size: int, block: Block) -> tuple[Array, Array]:
 
 def _signed_energies(basis: Array, rank: int, block: Block) -> Array:
     scores = times(block.values, basis, rank)
-    return np.stack(
-        [np.square(part(scores, 0)).sum(axis=0, dtype=float) for part in (np.maximum, np.minimum)]
-    )
+    sides = np.maximum(scores, 0), np.minimum(scores, 0)
+    return np.stack([np.square(side).sum(axis=0, dtype=float) for side in sides])
 
 
 def _orthonormal(columns: Array) -> Array:

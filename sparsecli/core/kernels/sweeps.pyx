@@ -1,9 +1,11 @@
-"""Lowering ½·aGaᵀ − a·t for many rows a that share G. Each row has a lane, so no step waits for a sum."""
+"""Lowering ½·aGaᵀ − a·t for many rows a that share G. Each row has a lane, so no step waits for a sum.
+
+Rows are padded, and so are those of G, of which there is an even number.
+"""
 
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 
-from sparsecli.core.kernels.lanes cimport into_lanes, out_of_lanes
 from sparsecli.core.kernels.vector cimport *
 
 from sparsecli.core.kernels import aligned_zeros
@@ -17,15 +19,12 @@ def coordinates(
     const real[:, ::1] gram, const real[:, ::1] targets, const real[:, ::1] start, const real[::1] floors,
     int sweeps, real[:, ::1] out,
 ):
-    """Sweeps of coordinate descent, each row staying above its floor. An entry that G ignores is kept.
-
-    The rows of G are padded like the others, and there is an even number of them.
-    """
+    """Sweeps of coordinate descent, each row staying above its floor. An entry that G ignores is kept."""
     cdef Py_ssize_t part, first, count, pair, i, g, _, pitch = out.shape[1], rank = gram.shape[0]
-    cdef real[:, ::1] memory = aligned_zeros((4, ROWS * pitch), out.base.dtype)
+    cdef real[:, ::1] memory = aligned_zeros((3, ROWS * pitch), out.base.dtype)
     cdef vec* rows = <vec*>&memory[0, 0]
     cdef vec* wanted = <vec*>&memory[1, 0]
-    cdef real* inverses = &memory[3, 0]
+    cdef real* inverses = &memory[2, 0]
     cdef vec lowest[GROUP]
     cdef vec slopes[2 * GROUP]
     cdef vec old, new
@@ -35,8 +34,8 @@ def coordinates(
         for part in range((out.shape[0] + ROWS - 1) // ROWS):
             first = part * ROWS
             count = min(ROWS, out.shape[0] - first)
-            fetch(&start[first, 0], count, pitch, rows, &memory[2, 0])
-            fetch(&targets[first, 0], count, pitch, wanted, &memory[2, 0])
+            fetch(&start[first, 0], count, pitch, rank, rows)
+            fetch(&targets[first, 0], count, pitch, rank, wanted)
             memset(lowest, 0, sizeof(lowest))
             memcpy(lowest, &floors[first], count * sizeof(real))
             for _ in range(sweeps):
@@ -48,7 +47,34 @@ def coordinates(
                         new = rows[i * GROUP + g] = larger(old + inverses[i] * slopes[g], lowest[g])
                         new = inverses[i + 1] * (slopes[GROUP + g] - gram[i + 1, i] * (new - old))
                         rows[(i + 1) * GROUP + g] = larger(rows[(i + 1) * GROUP + g] + new, lowest[g])
-            deliver(rows, count, pitch, &out[first, 0], &memory[2, 0])
+            deliver(rows, count, pitch, rank, &out[first, 0])
+
+
+def multiplicative(
+    const real[:, ::1] gram, const real[:, ::1] targets, const real[:, ::1] start, Py_ssize_t rank, int steps,
+    real floor, real[:, ::1] out,
+):
+    """Steps from a to a·t / aG, staying above a positive floor."""
+    cdef Py_ssize_t part, first, count, pair, i, _, pitch = out.shape[1]
+    cdef real[:, ::1] memory = aligned_zeros((4, ROWS * pitch), out.base.dtype)
+    cdef vec* rows = <vec*>&memory[0, 0]
+    cdef vec* wanted = <vec*>&memory[1, 0]
+    cdef vec* zeros = <vec*>&memory[2, 0]
+    cdef vec* slopes = <vec*>&memory[3, 0]
+    cdef vec ratio
+    with nogil:
+        for part in range((out.shape[0] + ROWS - 1) // ROWS):
+            first = part * ROWS
+            count = min(ROWS, out.shape[0] - first)
+            fetch(&start[first, 0], count, pitch, rank, rows)
+            fetch(&targets[first, 0], count, pitch, rank, wanted)
+            for _ in range(steps):
+                for pair in range(gram.shape[0] // 2):
+                    descent(&gram[2 * pair, 0], pitch, rank, rows, zeros, slopes + 2 * pair * GROUP)
+                for i in range(rank * GROUP):
+                    ratio = wanted[i] / larger(-slopes[i], splat(floor * floor))
+                    rows[i] = larger(rows[i] * ratio, splat(floor))
+            deliver(rows, count, pitch, rank, &out[first, 0])
 
 
 def on_simplex(
@@ -57,11 +83,11 @@ def on_simplex(
 ):
     """Accelerated projected gradient steps of length one, so G has no eigenvalue above one."""
     cdef Py_ssize_t part, first, count, pair, i, g, step, pitch = out.shape[1]
-    cdef real[:, ::1] memory = aligned_zeros((5, ROWS * pitch), out.base.dtype)
+    cdef real[:, ::1] memory = aligned_zeros((4, ROWS * pitch), out.base.dtype)
     cdef vec* rows = <vec*>&memory[0, 0]
     cdef vec* wanted = <vec*>&memory[1, 0]
-    cdef vec* ahead = <vec*>&memory[3, 0]
-    cdef vec* moved = <vec*>&memory[4, 0]
+    cdef vec* ahead = <vec*>&memory[2, 0]
+    cdef vec* moved = <vec*>&memory[3, 0]
     cdef vec slopes[2 * GROUP]
     cdef vec levels[GROUP]
     cdef vec new
@@ -70,9 +96,9 @@ def on_simplex(
         for part in range((out.shape[0] + ROWS - 1) // ROWS):
             first = part * ROWS
             count = min(ROWS, out.shape[0] - first)
-            fetch(&start[first, 0], count, pitch, rows, &memory[2, 0])
-            fetch(&targets[first, 0], count, pitch, wanted, &memory[2, 0])
-            memcpy(ahead, rows, pitch * ROWS * sizeof(real))
+            fetch(&start[first, 0], count, pitch, rank, rows)
+            fetch(&targets[first, 0], count, pitch, rank, wanted)
+            memcpy(ahead, rows, rank * ROWS * sizeof(real))
             for step in range(steps):
                 for pair in range(gram.shape[0] // 2):
                     descent(&gram[2 * pair, 0], pitch, rank, ahead, wanted + 2 * pair * GROUP, slopes)
@@ -85,7 +111,15 @@ def on_simplex(
                         new = larger(moved[i * GROUP + g] - levels[g], splat(0))
                         ahead[i * GROUP + g] = new + momentum * (new - rows[i * GROUP + g])
                         rows[i * GROUP + g] = new
-            deliver(rows, count, pitch, &out[first, 0], &memory[2, 0])
+            deliver(rows, count, pitch, rank, &out[first, 0])
+
+
+def extrapolate(const real[::1] new, const real[::1] old, real momentum, real share, real[::1] out):
+    """Go on by `momentum` times the last move, but stay above `share` times the new values."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(out.shape[0]):
+            out[i] = max(new[i] + momentum * (new[i] - old[i]), share * new[i])
 
 
 cdef inline void descent(
@@ -126,23 +160,45 @@ cdef inline void find_levels(const vec* values, Py_ssize_t rank, vec* levels) no
             return
 
 
-cdef void fetch(const real* source, Py_ssize_t count, Py_ssize_t pitch, vec* lanes, real* spare) noexcept nogil:
-    """`count` rows as pitch × GROUP vectors. The lanes beyond them hold zeros."""
-    cdef Py_ssize_t g, i, size, whole = LANES * pitch
-    cdef real* turned
+cdef void fetch(
+    const real* source, Py_ssize_t count, Py_ssize_t pitch, Py_ssize_t rank, vec* lanes
+) noexcept nogil:
+    """`count` rows as GROUP vectors for each entry, up to whole vectors. Spare lanes repeat the last row."""
+    cdef vec square[LANES]
+    cdef Py_ssize_t g, part, i
     for g in range(GROUP):
-        size = max(0, min(whole, count * pitch - g * whole))
-        memcpy(spare, source + g * whole, size * sizeof(real))
-        memset(spare + size, 0, (whole - size) * sizeof(real))
-        turned = into_lanes(spare, spare + whole, pitch)
-        for i in range(pitch):
-            lanes[i * GROUP + g] = load(turned + i * LANES)
+        for part in range((rank + LANES - 1) // LANES):
+            for i in range(LANES):
+                square[i] = load(source + min(g * LANES + i, count - 1) * pitch + part * LANES)
+            transpose(square)
+            for i in range(LANES):
+                lanes[(part * LANES + i) * GROUP + g] = square[i]
 
 
-cdef void deliver(const vec* lanes, Py_ssize_t count, Py_ssize_t pitch, real* target, real* spare) noexcept nogil:
-    cdef Py_ssize_t g, i, size, whole = LANES * pitch
-    for g in range((count + LANES - 1) // LANES):
-        for i in range(pitch):
-            store(spare + i * LANES, lanes[i * GROUP + g])
-        size = min(whole, count * pitch - g * whole)
-        memcpy(target + g * whole, out_of_lanes(spare, spare + whole, pitch), size * sizeof(real))
+cdef void deliver(
+    const vec* lanes, Py_ssize_t count, Py_ssize_t pitch, Py_ssize_t rank, real* target
+) noexcept nogil:
+    cdef vec square[LANES]
+    cdef Py_ssize_t g, part, i
+    for g in range(GROUP):
+        for part in range((rank + LANES - 1) // LANES):
+            for i in range(LANES):
+                square[i] = lanes[(part * LANES + i) * GROUP + g]
+            transpose(square)
+            for i in range(min(LANES, count - g * LANES)):
+                store(target + (g * LANES + i) * pitch + part * LANES, square[i])
+
+
+cdef inline void transpose(vec* square) noexcept nogil:
+    """Of LANES vectors: in ever larger tiles, the two corners off the diagonal change places."""
+    cdef int level, pair, i, side
+    cdef mask is_right
+    cdef vec upper, lower
+    for level in range(LEVELS):
+        side = 1 << level
+        is_right = <mask>((counting() & <bits>side) != 0)
+        for pair in range(LANES // 2):
+            i = pair + (pair & -side)
+            upper, lower = square[i], square[i + side]
+            square[i] = select(is_right, exchanged(lower, side), upper)
+            square[i + side] = select(is_right, lower, exchanged(upper, side))
