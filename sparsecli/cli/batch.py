@@ -186,7 +186,7 @@ def _pixels(kind: ImageKind) -> int:
 
 
 def _layout(kind: ImageKind) -> list[tuple[int, int, int]]:
-    return [(page.height, page.width, page.channels) for page in kind.pages]
+    return [page.picture for page in kind.pages]
 
 
 def _described(kind: ImageKind) -> str:

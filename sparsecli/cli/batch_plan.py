@@ -10,7 +10,7 @@ from sparsecli.io.images import FoundImage, find_images, output_paths
 from sparsecli.io.images.companions import Companions
 from sparsecli.io.images.folders import in_format
 from sparsecli.io.images.formats import format_named_by
-from sparsecli.io.outputs import check_output, identity
+from sparsecli.io.outputs import check_output, identity, make_folder
 from sparsecli.settings.batch import Batch
 
 
@@ -46,9 +46,7 @@ class Plan:
         companions = [each for each in (self.masks, self.references) if each]
         self.images = _images_in(inputs, target, companions)
         if self.is_folder:
-            in_format(
-                target / "name", batch.format or "png"
-            )  # an unknown format, even with no image to write
+            in_format(target / "name", batch.format or "png")  # refuses an unknown one, even with no images
             self.outputs = output_paths([image.name for image in self.images], target, batch.format, lossless)
         elif batch.format is None or in_format(target, batch.format) == target:
             self.outputs = [target]
@@ -57,7 +55,7 @@ class Plan:
         read = [*(image.path for image in self.images), *(file for each in companions for file in each.files)]
         _protect([*read, *also_read], self.outputs)
         if self.is_folder:
-            _make_folder(target)
+            make_folder(target)
             if not os.access(target, os.W_OK | os.X_OK):
                 raise InputError(f"{target}: the folder cannot be written; choose another")
 
@@ -74,7 +72,7 @@ class Plan:
 
     def make_room(self, task: Task) -> None:
         if self.is_folder:
-            _make_folder(task.output.parent)
+            make_folder(task.output.parent)
         check_output(task.output, ())
 
 
@@ -102,14 +100,7 @@ def _images_in(inputs: Sequence[Path], output: Path, companions: list[Companions
 
 def _protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
     """By identity, so that links and other spellings do not hide that an output is an input."""
-    if taken := {identity(path): path for path in outputs if path.exists()}:
+    if taken := {old: path for path in outputs if (old := identity(path))}:
         for path in inputs:
-            if path.exists() and identity(path) in taken:
-                check_output(taken[identity(path)], [path])
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made a folder: {error.strerror}; choose another") from error
+            if (same := identity(path)) in taken:
+                check_output(taken[same], [path])

@@ -17,6 +17,13 @@ METAVARS = {int: "N", float: "X", str: "TEXT"}
 inputs_argument = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
 images_argument = click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=PATH)
 result_argument = click.argument("file", metavar="FILE.h5", type=PATH)
+batch_output_option = click.option(  # text, because a path would lose the slash at its end
+    "-o",
+    "--output",
+    required=True,
+    metavar="PATH",
+    help="An image; or a folder, if there are several inputs, one is a folder, or it ends in a slash.",
+)
 
 
 class FilePath(click.Path):

@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[
     from sparsecli.io.outputs import check_output
     from sparsecli.io.results.reading import read_result
 
-    result, target = read_result(file), Path(output)
+    result: Any = read_result(file)
+    target = Path(output)
     decoded, is_folder = Decoded(result), output.endswith(os.sep) or target.is_dir()
     summary = {"signals": decoded.count, "features": decoded.width}
     if not is_folder and target.suffix.lower() in (*HDF5_SUFFIXES, *WRITERS):
@@ -37,27 +39,36 @@ def decode(file: Path, output: str, format: str | None, **options: Any) -> dict[
             raise UsageError(f"--format: applies to a folder of images, not to {output}; drop it")
         matrix = reassembled(result, decoded)
         if target.suffix.lower() in HDF5_SUFFIXES:
-            return deliver(
-                target, [file], lambda: decoding(matrix, result), lambda h5: _add_pixels(h5, result, decoded)
-            )
+            add = partial(_add_pixels, *_as_cut(result, decoded))
+            return deliver(target, [file], lambda: decoding(matrix, result), add)
         check_output(target, [file])
         export_matrix(matrix, target, "signals")
         return {"signals": matrix.count, "features": matrix.width}
+    result, decoded = _as_cut(result, decoded)
     if "recordings/lengths" in result:
         from sparsecli.io.results.recordings import write_recordings
 
         return {**summary, "recordings": write_recordings(result, decoded, target, is_folder, format)}
-    if "images/names" not in result:
-        raise InputError(
-            f"{file}: does not hold the pieces of whole images or recordings; decode it to .h5, .npy or "
-            ".csv, or encode the images themselves"
-        )
-    from sparsecli.io.results.images import write_images
+    if "images/names" in result:
+        from sparsecli.io.results.images import write_images
 
-    return {**summary, "images": write_images(result, decoded, target, is_folder, format)}
+        return {**summary, "images": write_images(result, decoded, target, is_folder, format)}
+    raise InputError(
+        f"{file}: does not hold the pieces of whole images or recordings; decode it to .h5, .npy or "
+        ".csv, or encode the images themselves"
+    )
 
 
-def _add_pixels(file: Any, result: Any, decoded: Any) -> None:
+def _as_cut(result: Any, decoded: Any) -> tuple[Any, Any]:
+    """Codes of a file of patches need that file's preprocessing undone as well."""
+    from sparsecli.api.decode import Decoded
+    from sparsecli.io.results.patch_files import patches_behind
+
+    patches = patches_behind(result, decoded)
+    return (result, decoded) if patches is None else (patches, Decoded(patches))
+
+
+def _add_pixels(result: Any, decoded: Any, file: Any) -> None:
     if "images/names" in result:
         from sparsecli.io.results.images import add_pixels
 

@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from sparsecli.cli.batch_options import batch_output_option
-from sparsecli.cli.command import command, dictionary_option, images_argument
+from sparsecli.cli.command import batch_output_option, command, dictionary_option, images_argument
 from sparsecli.settings.batch import Batch
 from sparsecli.settings.denoising import Denoising
 from sparsecli.settings.running import seed_of
@@ -30,8 +29,8 @@ def denoise(images: list[Path], output: str, dictionary: str | None, **options: 
     atoms, files = None, []
     if dictionary is not None:
         from sparsecli.api.pictures import patch_atoms
-        from sparsecli.io.inputs import dictionary_files, open_dictionary
+        from sparsecli.io.dictionaries import dictionary_files, open_dictionary
 
-        opened = open_dictionary(dictionary)
+        opened: Any = open_dictionary(dictionary)
         atoms, files = patch_atoms(opened), dictionary_files(opened)
     return run_batch(DenoiseJob(settings, atoms, seed_of(options)), images, output, options, files)

@@ -50,9 +50,10 @@ def detect(
     from sparsecli.api.detect import detecting
     from sparsecli.api.training import pattern_of
     from sparsecli.cli.delivery import deliver
-    from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
+    from sparsecli.io.dictionaries import dictionary_files, open_dictionary
+    from sparsecli.io.inputs import Inputs
 
-    given, atoms = Inputs(inputs, options), None if dictionary is None else open_dictionary(dictionary)
+    given, atoms = Inputs(inputs, options), open_dictionary(dictionary)
     files, normal = given.files + dictionary_files(atoms), None
     if train:
         training = training_inputs(train, train_dataset, {**options, "stride": None})
@@ -65,7 +66,7 @@ def detect(
     if source.medium == "images":
         from sparsecli.io.results.heat import HeatMaps
 
-        maps = HeatMaps(source, heat_map, [*files, output])
+        maps = HeatMaps(source, heat_map, files, output)
         summary = deliver(output, files, compute, maps.add)
     elif heat_map is None:
         summary = deliver(output, files, compute)

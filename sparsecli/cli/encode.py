@@ -25,13 +25,11 @@ def encode(inputs: list[Path], dictionary: str, output: Path, **options: Any) ->
     """
     from sparsecli.api.encode import encoding
     from sparsecli.cli.delivery import deliver
-    from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
-    from sparsecli.io.unloaded_atoms import open_unloaded
+    from sparsecli.io.dictionaries import dictionary_files, open_dictionary, open_unloaded
+    from sparsecli.io.inputs import Inputs
 
-    given, stays_in_file = (
-        Inputs(inputs, options),
-        Coding.pick(options).is_split and Path(dictionary).exists(),
-    )
-    atoms = open_unloaded(Path(dictionary)) if stays_in_file else open_dictionary(dictionary)
+    given = Inputs(inputs, options)
+    stays_in_file = Coding.pick(options).is_split and Path(dictionary).exists()
+    atoms: Any = open_unloaded(Path(dictionary)) if stays_in_file else open_dictionary(dictionary)
     files = given.files + dictionary_files(atoms)
     return deliver(output, files, lambda: encoding(given.open(atoms), atoms, options))

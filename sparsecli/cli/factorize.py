@@ -36,9 +36,10 @@ def factorize(inputs: list[Path], output: Path, init: str | None, **options: Any
     from sparsecli.api.factorize import NegativeValueError, factorizing
     from sparsecli.cli.delivery import deliver
     from sparsecli.core.result import Stream
-    from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
+    from sparsecli.io.dictionaries import dictionary_files, open_dictionary
+    from sparsecli.io.inputs import Inputs
 
-    given, initial = Inputs(inputs, options), None if init is None else open_dictionary(init)
+    given, initial = Inputs(inputs, options), open_dictionary(init)
 
     def compute() -> Stream:
         source = given.open(initial, whole_images=True)

@@ -3,8 +3,7 @@ from typing import Any
 
 import click
 
-from sparsecli.cli.batch_options import batch_output_option
-from sparsecli.cli.command import PATH, command, dictionary_option, images_argument
+from sparsecli.cli.command import PATH, batch_output_option, command, dictionary_option, images_argument
 from sparsecli.errors import UsageError
 from sparsecli.settings.batch import Batch
 from sparsecli.settings.inpainting import Inpainting, MaskReading
@@ -40,7 +39,7 @@ def inpaint(
         raise UsageError(f"--mask-marks: {marks} applies to a --mask; give one, or drop it")
     atoms, files = None, []
     if dictionary is not None:
-        from sparsecli.io.inputs import dictionary_files, open_dictionary
+        from sparsecli.io.dictionaries import dictionary_files, open_dictionary
 
         atoms = open_dictionary(dictionary)
         files = dictionary_files(atoms)

@@ -27,7 +27,7 @@ def inspect(file: Path, plot: Path | None, what: str | None, **options: Any) -> 
     """
     from sparsecli.api.inspect import inspect
     from sparsecli.errors import UsageError
-    from sparsecli.io.inputs import open_atoms
+    from sparsecli.io.dictionaries import open_atoms
     from sparsecli.io.outputs import check_output
     from sparsecli.io.results.reading import is_result, read_result
 

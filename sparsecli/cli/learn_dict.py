@@ -37,11 +37,12 @@ def learn_dict(
     from sparsecli.api.learn_dict import learn_dict
     from sparsecli.cli.delivery import deliver
     from sparsecli.core.result import Result
+    from sparsecli.io.dictionaries import dictionary_files, open_dictionary
     from sparsecli.io.images import open_image
-    from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
+    from sparsecli.io.inputs import Inputs
 
     given = Inputs(inputs, options)
-    initial, parts = (None if name is None else open_dictionary(name) for name in (init, base))
+    initial, parts = open_dictionary(init), open_dictionary(base)
     files = given.files + dictionary_files(initial, parts)
 
     def learned() -> Result:

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import os
 import signal
 import sys
 from importlib import import_module
@@ -55,7 +54,6 @@ def sparsecli() -> None:
 
 
 def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its own threads are never used, and are slow to start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack the signs in the help
     atexit.register(gc.freeze)  # or the interpreter searches all that was imported for garbage as it exits

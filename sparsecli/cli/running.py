@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from sparsecli.cli.allocator import keep_freed_memory
+from sparsecli.cli.process import tune_process
 from sparsecli.cli.terminal import progress_bar, summary_line, tell
 from sparsecli.core.observer import Observer, observed_by, request_stop
 from sparsecli.errors import Interrupted, SparsecliError, SparsecliWarning
@@ -35,12 +35,12 @@ def run_command(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    keep_freed_memory()
     started, is_watched = time.perf_counter(), sys.stderr is not None and sys.stderr.isatty() and not quiet
     with _explaining(verbose), observed_by(Bars() if is_watched else Observer()), _stopping_gently():
         for group in groups:
             group.pick(values)  # a value out of range is refused before anything is loaded
         running = Running.pick(values)
+        tune_process()
         from sparsecli.core.parallel import working
         from sparsecli.core.result import to_json
 

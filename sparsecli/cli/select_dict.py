@@ -32,9 +32,10 @@ def select_dict(inputs: list[Path], output: Path, ground_set: str | None, **opti
     """
     from sparsecli.api.select_dict import select_dict
     from sparsecli.cli.delivery import deliver
-    from sparsecli.io.inputs import Inputs, dictionary_files, open_dictionary
+    from sparsecli.io.dictionaries import dictionary_files, open_dictionary
+    from sparsecli.io.inputs import Inputs
 
-    given, atoms = Inputs(inputs, options), None if ground_set is None else open_dictionary(ground_set)
+    given, atoms = Inputs(inputs, options), open_dictionary(ground_set)
     cut_for = "" if atoms is None else atoms  # built-in families take --patch-size for a matrix too
     others = {**given.other_options, "ground_set": atoms, "patch_size": options.get("patch_size")}
     is_sampled, files = Selecting.pick(options).is_sampled, given.files + dictionary_files(atoms)

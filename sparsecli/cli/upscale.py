@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from sparsecli.cli.batch_options import batch_output_option
-from sparsecli.cli.command import command, dictionary_option, images_argument
+from sparsecli.cli.command import batch_output_option, command, dictionary_option, images_argument
 from sparsecli.settings.batch import Batch
 from sparsecli.settings.running import seed_of
 from sparsecli.settings.upscaling import Upscaling

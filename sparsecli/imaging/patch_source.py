@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import groupby, pairwise
 from math import prod
-from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsecli.core.arrays import Array, stack
+from sparsecli.core.once import Once
 from sparsecli.core.source import Source
 from sparsecli.errors import InputError
 from sparsecli.imaging.patches import Grid
@@ -53,13 +54,14 @@ class PatchSource(Source):
 
     def take(self, rows: Array) -> Array:
         first, last = np.searchsorted(self._starts, rows[[0, -1]], side="right") - 1
-        groups = np.split(rows, np.searchsorted(rows, self._starts[first + 1 : last + 1]))
+        borders = np.searchsorted(rows, self._starts[first : last + 2]).tolist()
         pieces = [
-            to_unit(self._grids[page].cut(self._decoders(page)(), group - self._starts[page]), self.dtype)
-            for page, group in enumerate(groups, first)
-            if len(group)
+            self._grids[page].cut(self._decoders(page).get(), rows[low:high] - self._starts[page])
+            for page, (low, high) in enumerate(pairwise(borders), first)
+            if low < high
         ]
-        return stack(pieces)
+        runs = groupby(pieces, lambda piece: piece.dtype)
+        return stack([to_unit(stack(list(run)), self.dtype) for _, run in runs])
 
     def sample_rows(self, count: int, random: np.random.Generator) -> Array:
         """An equal share from each image, so that a large one does not drown the rest."""
@@ -103,18 +105,12 @@ def _check_fit(image: Stack, patch_shape: tuple[int, ...]) -> None:
             )
 
 
-def _recent_pages(pages: list[tuple[Stack, int]]) -> Callable[[int], Callable[[], Array]]:
+def _recent_pages(pages: list[tuple[Stack, int]]) -> Callable[[int], Once[Array]]:
     """Threads that want one page wait for a single decoding; those that want different pages do not wait."""
 
     @lru_cache(KEPT_PAGES)
-    def decoder(number: int) -> Callable[[], Array]:
+    def decoder(number: int) -> Once[Array]:
         image, page = pages[number]
-        lock, decode = Lock(), cache(lambda: np.ascontiguousarray(image.read(page).pixels))
-
-        def pixels() -> Array:
-            with lock:
-                return decode()
-
-        return pixels
+        return Once(lambda: np.ascontiguousarray(image.read(page).pixels))
 
     return decoder

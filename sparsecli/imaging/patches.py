@@ -6,7 +6,6 @@ from functools import cached_property
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
@@ -35,7 +34,7 @@ class Grid:
         steps = (-((self.patch[axis] - self.picture[axis]) // self.stride) + 1 for axis in (0, 1))
         return (self.picture[2] // self.patch[2], *steps)
 
-    @property
+    @cached_property
     def count(self) -> int:
         return prod(self.shape)
 
@@ -51,15 +50,17 @@ class Grid:
     def cut(self, pixels: Array, numbers: Array) -> Array:
         """The numbered patches as rows, in the pixels' own type."""
         layers, tops, lefts = self.corners(numbers)
+        pixels = np.ascontiguousarray(pixels)
+        (height, width, channels), item = self.patch, pixels.itemsize
+        down, across = prod(pixels.shape[1:]) * item, prod(pixels.shape[2:]) * item
+        positions = len(pixels) - height + 1, pixels.shape[1] - width + 1
         if self.shape[0] > 1:
-            patches = sliding_window_view(pixels, self.patch[:2], axis=(0, 1))[tops, lefts, layers]
+            shape, strides = (*positions, self.shape[0], height, width), (down, across, item, down, across)
+            patches = np.ndarray(shape, pixels.dtype, pixels, strides=strides)[tops, lefts, layers]
         else:  # each row of a patch, with its channels, is copied as one item
-            (height, width, channels), rows = self.patch, pixels.reshape(len(pixels), -1)
-            rows = rows if rows.strides[1] == rows.itemsize else rows.copy()
-            windows = sliding_window_view(rows, (height, width * channels))
-            items = windows.view(f"V{width * channels * rows.itemsize}")[..., 0]
-            patches = items[tops, lefts * channels].view(rows.dtype)
-        return patches.reshape(len(numbers), prod(self.patch))
+            row = f"V{width * channels * item}"
+            patches = np.ndarray((*positions, height), row, pixels, strides=(down, across, down))[tops, lefts]
+        return patches.view(pixels.dtype).reshape(len(numbers), prod(self.patch))
 
     def average(self, blocks: Iterable[Array]) -> Array:
         """The float64 picture whose every pixel is the mean of the patches over it, given in order."""
@@ -71,10 +72,11 @@ class Grid:
             kernel("pasting", block.dtype).paste(patches, layers * height + tops, lefts * channels, canvas)
             start += len(block)
         layered = canvas.reshape(-1, height, width, channels)
-        layered /= self._cover(0)[:, None, None]
-        layered /= self._cover(1)[:, None]
-        return np.moveaxis(layered, 0, 2).reshape(self.picture)
+        layered /= self._covers[0][:, None, None]
+        layered /= self._covers[1][:, None]
+        return layered.transpose(1, 2, 0, 3).reshape(self.picture)
 
-    def _cover(self, axis: int) -> Array:
-        """How many patches lie over each row, or over each column."""
-        return np.convolve(np.bincount(self.lines[axis]), np.ones(self.patch[axis]))
+    @cached_property
+    def _covers(self) -> list[Array]:
+        """How many patches lie over each row, and over each column."""
+        return [np.convolve(np.bincount(self.lines[axis]), np.ones(self.patch[axis])) for axis in (0, 1)]

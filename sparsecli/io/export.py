@@ -16,8 +16,9 @@ from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks
 from sparsecli.core.source import Source
 from sparsecli.errors import UsageError
-from sparsecli.io.atomic import OutputFile, atomic_output
+from sparsecli.io.atomic import atomic_output
 from sparsecli.io.matrices.text import as_text, is_text, text_column
+from sparsecli.io.output_file import OutputFile
 
 BLOCK_VALUES = 1 << 19
 SPARSE_BLOCK_ROWS = 1 << 12

@@ -1,24 +1,22 @@
-"""From the paths on a command line to one source of signals, and from `-d` to a dictionary."""
+"""From the paths on a command line to one source of signals."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any
 
 from sparsecli.core.bases import basis_shape
-from sparsecli.core.dictionaries import plain_dictionary
-from sparsecli.core.memory import require_memory
 from sparsecli.core.provenance import earlier_steps
 from sparsecli.core.result import Result
-from sparsecli.core.signals import Signals
 from sparsecli.core.source import JoinedSource, Source
 from sparsecli.core.windows import holds_recording
 from sparsecli.errors import InputError, UsageError
 from sparsecli.io.matrices import is_matrix_folder, list_matrices, open_matrix
 from sparsecli.io.recordings import find_recordings, is_sound, open_windows
+from sparsecli.io.results.patch_files import StoredPatches, has_originals
 from sparsecli.io.results.reading import is_result, read_result
 from sparsecli.settings.options import flag
-from sparsecli.settings.signals import Cutting, Preparing, Reading
+from sparsecli.settings.signals import Cutting, Reading
 
 MATRIX_SUFFIXES = (".h5", ".hdf5", ".h5ad", ".npy", ".mat", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx")
 NO_SIGNALS = ("labels", "scores")  # kinds of result
@@ -43,7 +41,7 @@ class Inputs:
             )
         (self.medium,) = media
 
-    @property
+    @cached_property
     def files(self) -> list[Path]:
         """Every file that is read."""
         if self.medium == "images":
@@ -97,13 +95,15 @@ class Inputs:
                 raise InputError(
                     f"{result.name}: holds {result.kind}, not signals; check the input, or give --dataset"
                 )
-        signals_in = cast(Literal["rows", "columns"], reading.signals_in)
         parts = [
-            open_matrix(path, reading.dataset, signals_in, "signals", reading.feature_names)
+            open_matrix(path, reading.dataset, reading.signals_in, "signals", reading.feature_names)
             for path in self.paths
         ]
         source = parts[0] if len(parts) == 1 else JoinedSource(parts)
         source.recipe = reading.given() | (earlier_steps(results[0]) if results else {})
+        is_as_cut = len(parts) == 1 and reading.signals_in == "rows" and not self.cutting.given()
+        if is_as_cut and "patches" in source.recipe and has_originals(results[0]):
+            return StoredPatches(source, results[0])
         return source
 
     @cached_property
@@ -132,50 +132,11 @@ class Inputs:
         return "images" if is_picture and (self.cutting.given() or is_result(path)) else "matrix"
 
     def _medium_in(self, folder: Path) -> str:
-        from sparsecli.io.images import find_images
+        from sparsecli.io.images import holds_images
 
-        if not self.cutting.window and find_images([folder], None):
+        if not self.cutting.window and holds_images(folder):
             return "images"
         found = find_recordings([folder])
         if not found and self.cutting.window:
             raise InputError(f"{folder}: no usable signals: the folder holds no WAV files or matrices")
         return "images" if not found else "sound" if is_sound(found[0].path) else "recordings"
-
-
-def open_dictionary(name: str) -> Result | str:
-    """A name that is no file, and does not look like one, is left to be built-in bases."""
-    path = Path(name)
-    is_file = path.is_file() or path.name != name or path.suffix[1:2].isalpha() or is_matrix_folder(path)
-    return open_atoms(path) if is_file else name
-
-
-def open_atoms(path: Path) -> Result:
-    """A result file, or the atoms of any matrix file."""
-    stored = read_result(path) if is_result(path) else None
-    if stored is not None and "atoms" in stored:
-        return plain_dictionary(stored)
-    source = Signals(open_atom_rows(path), Preparing())
-    require_memory(8.0 * source.count * source.width, source.name, "give a smaller dictionary")
-    arrays = {"atoms": source.whole(), "feature_names": source.feature_names}
-    settings = {"patch_shape": source.patch_shape} if source.patch_shape else {}
-    return Result(
-        "dictionary",
-        settings,
-        {key: value for key, value in arrays.items() if value is not None},
-        name=str(path),
-    )
-
-
-def open_atom_rows(path: Path) -> Source:
-    """Of a result its atoms or else its signals, and never a by-product that happens to be a matrix."""
-    if not is_result(path):
-        return open_matrix(path, prefer="atoms")
-    stored = read_result(path)
-    for name in ("atoms", "signals"):
-        if name in stored:
-            return open_matrix(path, name)
-    raise InputError(f"{path}: holds {stored.kind}, not atoms; give a dictionary, such as learn-dict writes")
-
-
-def dictionary_files(*dictionaries: Result | str | None) -> list[Path]:
-    return [Path(dictionary.name) for dictionary in dictionaries if isinstance(dictionary, Result)]

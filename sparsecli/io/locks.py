@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def lock(descriptor: int, shared: bool = False) -> bool | None:
+def lock(descriptor: int) -> bool | None:
     """Whether the lock was had; None on storage that has no locks."""
     try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     except OSError:
@@ -19,7 +19,10 @@ def lock(descriptor: int, shared: bool = False) -> bool | None:
 
 
 def still_named(descriptor: int, name: Path) -> bool:
-    return name.exists() and os.path.samestat(os.fstat(descriptor), name.stat())
+    try:
+        return os.path.samestat(os.fstat(descriptor), name.stat())
+    except FileNotFoundError:
+        return False
 
 
 def remove_if_abandoned(name: Path, idle_seconds: float) -> None:

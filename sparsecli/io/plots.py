@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsecli.core.arrays import Array, dense
+from sparsecli.core.bases import basis_shape
 from sparsecli.core.result import Result
 from sparsecli.errors import UsageError, missing_extra
 from sparsecli.imaging.mosaic import mosaic
@@ -43,10 +44,10 @@ def draw(result: Result, what: str | None, path: Path) -> None:
 
 def _picture_shape(result: Result) -> tuple[int, ...] | None:
     """Named features are no pixels, even if their number is a square."""
-    width, shape = result.atoms.shape[1], result.patch_shape
-    if shape is None and "feature_names" not in result and isqrt(width) ** 2 == width:
-        shape = (isqrt(width), isqrt(width), 1)
-    return shape if shape and min(shape[:2]) > 1 and shape[2] in (1, 3) else None
+    if result.patch_shape is None and "feature_names" in result:
+        return None
+    shape = basis_shape(result.atoms.shape[1], result.patch_shape, None)
+    return shape if min(shape[:2]) > 1 and shape[2] in (1, 3) else None
 
 
 def _figure(width: float, height: float) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING
 
 from sparsecli.core.result import Result
 from sparsecli.core.source import Source
@@ -66,7 +66,7 @@ def _is_table(path: Path) -> bool:
 def _open(path: Path, reading: Reading) -> Source:
     if is_sound(path):
         return WavSource(path)
-    time_in = cast(Literal["rows", "columns"], reading.signals_in)
+    time_in = reading.signals_in
     if open_matrix(path, reading.dataset, time_in).count == 1:  # a vector is one channel, however it lies
         time_in = "columns" if time_in == "rows" else "rows"
     return open_matrix(path, reading.dataset, time_in, feature_names=reading.feature_names)

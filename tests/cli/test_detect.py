@@ -47,6 +47,15 @@ def test_a_heat_map_replaces_no_input(run, cloth):
     assert Path("parts/torn.png").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("heat", "output", "code"), [("x.h5", "x.h5", 2), ("x/maps", "./x", 2), ("maps", "absent/x.h5", 1)]
+)
+def test_a_refusal_leaves_no_folder(run, cloth, heat, output, code):
+    before = set(Path().iterdir())
+    run("detect", "parts/torn.png", "-d", "good.h5", "--heat-map", heat, "-o", output, code=code)
+    assert set(Path().iterdir()) == before
+
+
 def test_a_damaged_detector_is_refused(run, cloth):
     with h5py.File("good.h5", "r+") as file:
         file["detector/scales"][0] = 0

@@ -1,5 +1,7 @@
 """Images through patches, learn-dict, encode and decode."""
 
+import os
+import sys
 from pathlib import Path
 
 import h5py
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from scipy.io import wavfile
 
 import sparsecli
 
@@ -58,6 +61,44 @@ def test_a_mixed_folder_keeps_its_structure(run):
     for name, pixels in images.items():
         np.testing.assert_array_equal(load(f"out/{name}"), pixels)
     assert "holds 2; name a folder" in run("decode", "p.h5", "-o", "one.png", code=2).err
+
+
+@pytest.mark.parametrize("cutting", ["", "--stride 3 --log1p --normalize l2", "--per-channel --no-center"])
+@pytest.mark.parametrize("coding", ["", "--center --normalize sum"])
+def test_codes_of_a_file_of_patches_decode_to_the_images(run, cutting, coding):
+    Path("in").mkdir()
+    images = {"a.png": noise(9, 13, 4), "b.png": noise(8, 20, 3)}
+    for name, pixels in images.items():
+        save(f"in/{name}", pixels)
+    run("patches", "in", "-o", "p.h5", "--patch-size", 4, *cutting.split())
+    run("encode", "p.h5", "-d", "dct", "--max-error", 0, "-o", "c.h5", *coding.split())
+    run("decode", "c.h5", "-o", "signals.npy")
+    np.testing.assert_allclose(np.load("signals.npy"), sparsecli.read_result("p.h5").signals, atol=1e-4)
+    Path("p.h5").unlink()
+    run("decode", "c.h5", "-o", "out")
+    for name, pixels in images.items():
+        np.testing.assert_array_equal(load(f"out/{name}"), pixels)
+
+
+def test_codes_of_a_file_of_windows_decode_to_the_recording(run, samples):
+    run("patches", samples / "hum.wav", "--window", 16, "--center", "-o", "p.h5")
+    run("encode", "p.h5", "-d", "dct", "--max-error", 0, "--dtype", "float64", "-o", "c.h5")
+    run("decode", "c.h5", "-o", "out.wav")
+    np.testing.assert_array_equal(wavfile.read("out.wav")[1], wavfile.read(samples / "hum.wav")[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8_come_back(run):
+    names = [b"caf\xe8.png", b"caf\xe9.png"]
+    Path("in").mkdir()
+    for name in names:
+        save(f"in/{os.fsdecode(name)}", noise(8, 8))
+    run("patches", "in", "-o", "p.h5")
+    run("encode", "p.h5", "-d", "dct", "-o", "c.h5")
+    run("export", "c.h5", "-o", "c.mat")
+    for result in ("p", "c"):
+        run("decode", f"{result}.h5", "-o", result)
+        assert sorted(os.fsencode(path.name) for path in Path(result).iterdir()) == names
 
 
 def test_patches_are_scaled_centred_and_flush(run):

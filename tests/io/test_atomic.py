@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import stat
@@ -7,7 +8,7 @@ import sys
 import pytest
 
 from sparsecli.errors import SparsecliError
-from sparsecli.io.atomic import atomic_output
+from sparsecli.io.atomic import atomic_output, outputs_together
 
 
 @pytest.fixture
@@ -72,6 +73,31 @@ def test_two_writers_do_not_mix(old):
         slow.write(b"writer")
     assert old.read_bytes() == b"slow writer"
     assert list(old.parent.iterdir()) == [old]
+
+
+def test_outputs_that_wait_together_are_kept_if_a_later_one_fails(old):
+    names = [old.with_name(str(number)) for number in range(200)]  # more than may wait at once
+    with pytest.raises(KeyError), outputs_together():
+        for path in names:
+            write(path, path.name.encode())
+        assert not names[0].exists()
+        with atomic_output(old):
+            raise KeyError
+    assert {path: path.read_text() for path in old.parent.iterdir()} == {old: "old"} | {
+        path: path.name for path in names
+    }
+
+
+def test_a_failure_of_the_sync_in_the_background_is_reported(old, monkeypatch):
+    def fail_once(descriptor):
+        monkeypatch.undo()
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr("sparsecli.io.output_file.SYNC_BYTES", 1)
+    monkeypatch.setattr(os, "fsync", fail_once)
+    with pytest.raises(SparsecliError, match="Input/output error"), atomic_output(old) as file:
+        file.write(b"one"), file.write(b"two")
+    assert old.read_bytes() == b"old"
 
 
 def test_link_is_written_through(old):

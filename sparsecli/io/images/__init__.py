@@ -1,8 +1,8 @@
 """Image files: reading them as they display, and writing them back as the kind they were."""
 
-from sparsecli.io.images.folders import FoundImage, find_images, output_paths
+from sparsecli.io.images.folders import FoundImage, find_images, holds_images, output_paths
 from sparsecli.io.images.formats import check_writable, is_image, is_lossy
-from sparsecli.io.images.hdf5 import has_pixels, write_pixels
+from sparsecli.io.images.hdf5 import write_pixels
 from sparsecli.io.images.kind import ImageKind, PageKind, kind_of
 from sparsecli.io.images.masks import MaskFile, open_mask
 from sparsecli.io.images.reading import ImageFile, open_image
@@ -16,7 +16,7 @@ __all__ = [
     "PageKind",
     "check_writable",
     "find_images",
-    "has_pixels",
+    "holds_images",
     "is_image",
     "is_lossy",
     "kind_of",

@@ -23,19 +23,22 @@ def find_images(
 
     If two would share a name, all are named from the nearest folder that holds every input.
     """
-    found: dict[Path, FoundImage] = {}
+    found: dict[str, FoundImage] = {}  # by absolute paths in which links are left as the user sees them
     roots = []
     for given in inputs:
-        root, paths = (
-            (given, _images_below(given, leave_out, wanted)) if given.is_dir() else (given.parent, [given])
-        )
-        roots.append(_absolute(root))
-        for path in paths:
-            found.setdefault(_absolute(path), FoundImage(path, path.relative_to(root).as_posix()))
+        is_folder = given.is_dir()
+        roots.append(root := os.path.normpath((given if is_folder else given.parent).absolute()))
+        images = _images_below(given, leave_out, wanted) if is_folder else [FoundImage(given, given.name)]
+        for image in images:
+            found.setdefault(f"{root}/{image.name}", image)
     if len({image.name for image in found.values()}) == len(found):
         return list(found.values())
     common = os.path.commonpath(roots)
-    return [FoundImage(image.path, path.relative_to(common).as_posix()) for path, image in found.items()]
+    return [FoundImage(image.path, os.path.relpath(path, common)) for path, image in found.items()]
+
+
+def holds_images(folder: Path, wanted: Callable[[Path], bool] = is_image) -> bool:
+    return any(_images_below(folder, None, wanted))
 
 
 def output_paths(
@@ -60,28 +63,28 @@ def output_paths(
     return [folder / path for path in wanted]
 
 
-def _images_below(folder: Path, leave_out: Path | None, wanted: Callable[[Path], bool]) -> list[Path]:
+def _images_below(
+    folder: Path, leave_out: Path | None, wanted: Callable[[Path], bool]
+) -> Iterator[FoundImage]:
+    visited = {os.path.realpath(path) for path in (folder, leave_out) if path}
+
+    def walk(parent: Path, prefix: str) -> Iterator[FoundImage]:
+        shown = (entry for entry in os.scandir(parent) if not entry.name.startswith("."))
+        for entry in sorted(shown, key=lambda entry: entry.name):
+            path = parent / entry.name
+            node = path if entry.is_symlink() else entry  # an entry knows its type, but raises on a loop
+            if not node.is_dir():
+                is_readable = node.is_file() or not path.exists()  # no pipes; a dead link is reported
+                if is_readable and wanted(path):
+                    yield FoundImage(path, prefix + entry.name)
+            elif (real := os.path.realpath(path)) not in visited:
+                visited.add(real)
+                yield from walk(path, f"{prefix}{entry.name}/")
+
     try:
-        return list(_walk(folder, {os.path.realpath(path) for path in (folder, leave_out) if path}, wanted))
+        yield from walk(folder, "")
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; check the folder's permissions") from error
-
-
-def _walk(folder: Path, visited: set[str], wanted: Callable[[Path], bool]) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if not path.is_dir():
-            if wanted(path) and (path.is_file() or not path.exists()):  # no pipes; a dead link is reported
-                yield path
-        elif (real := os.path.realpath(path)) not in visited:
-            visited.add(real)
-            yield from _walk(path, visited, wanted)
-
-
-def _absolute(path: Path) -> Path:
-    """Without `..`, but with links left alone: outputs are named after what the user sees."""
-    return Path(os.path.normpath(path.absolute()))
 
 
 def inside(name: str) -> Path:

@@ -1,6 +1,5 @@
 """Images as the `/pixels` dataset of an HDF5 file. h5py is slow to import, so that waits for need."""
 
-import json
 import math
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -12,23 +11,12 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Plane, page_axes
-from sparsecli.io.atomic import OutputFile
 from sparsecli.io.images.kind import MAX_PAGES, ImageKind
 from sparsecli.io.images.samples import Decoder, join_alpha, page_of
+from sparsecli.io.output_file import OutputFile
 from sparsecli.settings import VERSION
 
-SIGNATURE = b"\x89HDF\r\n\x1a\n"
 KIND_ATTRIBUTE = "image"
-
-
-def has_pixels(path: Path) -> bool:
-    from sparsecli.io.hdf5 import open_hdf5
-
-    try:
-        with open_hdf5(path) as file:
-            return hasattr(file.get("pixels"), "shape")
-    except InputError:
-        return False
 
 
 def open_pixels(path: Path) -> tuple[ImageKind, Decoder]:
@@ -62,11 +50,10 @@ def write_hdf5(
 ) -> None:
     import h5py
 
-    from sparsecli.io.hdf5 import FORMAT_VERSION
+    from sparsecli.io.hdf5 import mark_as_ours
 
     with h5py.File(output, "w") as file:
-        file.attrs.update(format="sparsecli", format_version=FORMAT_VERSION, kind="image")
-        file.attrs["settings"] = json.dumps({**settings, "version": VERSION}, sort_keys=True)
+        mark_as_ours(file, "image", {**settings, "version": VERSION})
         write_pixels(file, kind, planes)
 
 

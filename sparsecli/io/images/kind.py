@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from itertools import groupby
 from typing import Any
 
@@ -33,6 +33,11 @@ class PageKind:
             raise ValueError(f"pixels of type {self.dtype} are not supported")
         if min(self.height, self.width) < 1 or self.channels not in (1, 3) or self.channel < 0:
             raise ValueError(f"{self.width}x{self.height} pixels of {self.channels} channels are no picture")
+
+    @property
+    def picture(self) -> tuple[int, int, int]:
+        """The shape of a plane's `pixels`."""
+        return self.height, self.width, self.channels
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -68,7 +73,7 @@ class ImageKind:
         """Pages are stored as runs of equal pages, and how often that pattern repeats. Bytes are base64."""
         count = len(self.pages)
         period = next(n for n in range(1, count + 1) if not count % n and self.pages[n:] == self.pages[:-n])
-        runs = [{**asdict(page), "count": len(list(run))} for page, run in groupby(self.pages[:period])]
+        runs = [{**vars(page), "count": len(list(run))} for page, run in groupby(self.pages[:period])]
         stored = {name: value for name, value in vars(self).items() if value}
         return json.dumps(
             {**stored, "pages": runs, "repeats": count // period},
@@ -113,9 +118,8 @@ def _parse_pages(runs: list[dict[str, Any]], repeats: int) -> tuple[PageKind, ..
         raise ValueError("the number of pages is out of range")
     pages: list[PageKind] = []
     for run in runs:
-        pages += [PageKind(*(_typed(run[field.name], field.type) for field in fields(PageKind)))] * run[
-            "count"
-        ]
+        page = PageKind(*(_typed(run[field.name], field.type) for field in fields(PageKind)))
+        pages += [page] * run["count"]
     return tuple(pages) * repeats
 
 

@@ -5,6 +5,7 @@ import struct
 import zlib
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from sparsecli.core.arrays import Array
 from sparsecli.io.images import pillow
@@ -20,8 +21,9 @@ USED_CHUNKS = (b"IHDR", b"tRNS", b"acTL", b"iCCP", b"pHYs", b"eXIf", *COLOUR_CHU
 MAX_PROFILE_BYTES = 2**26
 
 
-def open_png(path: Path) -> tuple[ImageKind, Decoder]:
-    chunks = _read_chunks(path)
+def open_png(path: Path, file: BinaryIO) -> tuple[ImageKind, Decoder]:
+    """`file` stands after the signature."""
+    chunks = _read_chunks(file)
     if b"acTL" in chunks:  # libpng would give only the first frame of an animation
         return pillow.open_pillow(path)
     width, height, depth, colour_type = struct.unpack_from(">IIBB", chunks[b"IHDR"])
@@ -67,21 +69,19 @@ def _decode(path: Path, orientation: int, _page: int) -> Array:
     return upright(imagecodecs.png_decode(path.read_bytes()), orientation)
 
 
-def _read_chunks(path: Path) -> dict[bytes, bytes]:
+def _read_chunks(file: BinaryIO) -> dict[bytes, bytes]:
     """Skips the pixels but goes on to the end: EXIF may follow them, and a cut file shows there."""
     chunks: dict[bytes, bytes] = {}
-    with path.open("rb") as file:
-        file.seek(len(SIGNATURE))
-        while len(head := file.read(8)) == 8:
-            size, name = struct.unpack(">I4s", head)
-            if name == b"IEND":
-                return chunks
-            if name in USED_CHUNKS:
-                chunks[name] = file.read(size)
-                if _chunk(name, chunks[name])[-4:] != file.read(4):
-                    raise ValueError(f"its {name.decode()} chunk is damaged")
-            else:
-                file.seek(size + 4, os.SEEK_CUR)
+    while len(head := file.read(8)) == 8:
+        size, name = struct.unpack(">I4s", head)
+        if name == b"IEND":
+            return chunks
+        if name in USED_CHUNKS:
+            chunks[name] = file.read(size)
+            if _chunk(name, chunks[name])[-4:] != file.read(4):
+                raise ValueError(f"its {name.decode()} chunk is damaged")
+        else:
+            file.seek(size + 4, os.SEEK_CUR)
     raise ValueError("it is truncated")
 
 

@@ -9,9 +9,9 @@ from sparsecli.imaging.plane import Plane
 from sparsecli.imaging.stack import Stack
 from sparsecli.io.images import hdf5, pillow, png, tiff_reading
 from sparsecli.io.images.failures import reading
-from sparsecli.io.images.formats import format_named_by
 from sparsecli.io.images.kind import ImageKind
 from sparsecli.io.images.samples import Decoder, split_alpha
+from sparsecli.io.matrices.formats import is_hdf5
 
 COPIES_WHILE_DECODING = 3
 
@@ -30,7 +30,7 @@ class ImageFile:
             return split_alpha(self._decode(number), self.kind.pages[number])
 
     def stack(self, takes_nan: bool = False) -> Stack:
-        shapes = tuple((page.height, page.width, page.channels) for page in self.kind.pages)
+        shapes = tuple(page.picture for page in self.kind.pages)
         channels = tuple(page.channel for page in self.kind.pages)
         return Stack(str(self.path), shapes, channels, self.read, takes_nan)
 
@@ -44,19 +44,18 @@ def open_image(path: Path, max_pixels: float) -> ImageFile:
         if page.height * page.width > max_pixels:
             raise InputError(f"{subject} is over the limit of {max_pixels:,.0f}; raise --max-pixels")
         require_memory(COPIES_WHILE_DECODING * page.nbytes, subject, "cut the image into smaller ones")
-    return ImageFile(path, replace(kind, profile=kind.profile_for(kind.pages[0].channels)), decode)
+    if kind.profile:
+        kind = replace(kind, profile=kind.profile_for(kind.pages[0].channels))
+    return ImageFile(path, kind, decode)
 
 
 def _open_by_content(path: Path) -> tuple[ImageKind, Decoder]:
     with path.open("rb") as file:
-        signature = file.read(8)
-    if not signature:
-        raise ValueError("it is empty")
-    if signature == png.SIGNATURE:
-        return png.open_png(path.absolute())
+        if not (signature := file.read(8)):
+            raise ValueError("it is empty")
+        whole_path = path.absolute()  # a worker runs in another folder
+        if signature == png.SIGNATURE:
+            return png.open_png(whole_path, file)
     if signature.startswith(tiff_reading.SIGNATURES):
-        return tiff_reading.open_tiff(path.absolute())
-    # HDF5 allows a block of other data ahead of its signature.
-    if signature == hdf5.SIGNATURE or (format_named_by(path) == "hdf5" and hdf5.has_pixels(path)):
-        return hdf5.open_pixels(path)
-    return pillow.open_pillow(path.absolute())
+        return tiff_reading.open_tiff(whole_path)
+    return hdf5.open_pixels(path) if is_hdf5(path) else pillow.open_pillow(whole_path)

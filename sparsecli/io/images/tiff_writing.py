@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.io.atomic import OutputFile
 from sparsecli.io.images.kind import ImageKind
 from sparsecli.io.images.tiff_exif import write_exif
+from sparsecli.io.output_file import OutputFile
 
 CLASSIC_BYTES = 2**32 - 2**26  # 32-bit offsets, less room for metadata
 DIRECTORY_BYTES = 512

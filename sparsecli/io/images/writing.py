@@ -6,7 +6,7 @@ from typing import Any
 
 from sparsecli.errors import InputError
 from sparsecli.imaging.plane import Plane
-from sparsecli.io.atomic import OutputFile, atomic_output
+from sparsecli.io.atomic import atomic_output
 from sparsecli.io.images.failures import cause_of, silence_libraries
 from sparsecli.io.images.formats import FORMAT_BY_SUFFIX, check_writable
 from sparsecli.io.images.hdf5 import write_hdf5
@@ -15,6 +15,7 @@ from sparsecli.io.images.pillow import encode_pillow
 from sparsecli.io.images.png import encode_png
 from sparsecli.io.images.samples import join_alpha
 from sparsecli.io.images.tiff_writing import write_tiff
+from sparsecli.io.output_file import OutputFile
 
 
 def write_image(path: Path, kind: ImageKind, planes: Iterable[Plane], **settings: Any) -> None:

@@ -16,9 +16,10 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.observer import check_stop
+from sparsecli.core.once import Once
 from sparsecli.errors import SparsecliError
 from sparsecli.io.hdf5 import open_hdf5
-from sparsecli.io.matrices.slabs import BAND_BYTES, Once, Slabs
+from sparsecli.io.matrices.slabs import BAND_BYTES, Slabs
 
 INFLATED = ((h5py.h5z.FILTER_DEFLATE,), (h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE))
 

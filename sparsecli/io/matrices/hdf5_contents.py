@@ -90,7 +90,11 @@ def _open(path: Path, entry: MatrixEntry, flip: bool) -> Source:
         node = file.get(entry.name)  # None for a field of a table
         if entry.is_sparse:
             source = open_sparse(path, entry, node, flip)
-        elif node is None or len(entry.shape) < 2 or is_text(entry.dtype) or node.attrs.get("MATLAB_empty"):
+        elif node is None or is_text(entry.dtype) or node.attrs.get("MATLAB_empty"):
+            return LoadedSource(name, path, entry, flip, load_small)
+        elif len(entry.shape) < 2:
+            if entry.shape and flip:  # each value is a signal
+                return DenseSource(name, partial(slabs_of, node, name), False, False)
             return LoadedSource(name, path, entry, flip, load_small)
         else:
             source = DenseSource(name, partial(slabs_of, node, name), "MATLAB_class" in node.attrs, flip)

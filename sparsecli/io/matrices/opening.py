@@ -2,7 +2,6 @@
 
 from math import prod
 from pathlib import Path
-from typing import Literal
 
 from sparsecli.core.arrays import dense
 from sparsecli.core.memory import require_memory
@@ -23,7 +22,7 @@ def list_matrices(path: str | Path) -> list[MatrixEntry]:
 def open_matrix(
     path: str | Path,
     dataset: str | None = None,
-    signals_in: Literal["rows", "columns"] = "rows",
+    signals_in: str = "rows",
     prefer: str = "signals",
     feature_names: str | None = None,
     loaded_names: dict[str, list[str]] | None = None,

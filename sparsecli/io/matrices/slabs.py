@@ -3,16 +3,16 @@
 import os
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import prod
 from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.once import Once
 from sparsecli.core.source import READ_BYTES
 from sparsecli.io.matrices.failures import damaged
 from sparsecli.io.matrices.stamp import FileStamp
@@ -22,27 +22,6 @@ CACHED_BANDS = 12  # a sparse matrix has three arrays, and threads straddle the 
 CACHED_BYTES = 3 * BAND_BYTES
 BANDS_AHEAD = 6
 RUN_BYTES = 1 << 14  # a shorter read costs more in the call than in the copy
-
-Value = TypeVar("Value")
-
-
-class Once(Generic[Value]):
-    """A value that the first thread to want it makes, while the others wait."""
-
-    def __init__(self, make: Callable[[], Value]) -> None:
-        self._make, self._lock = make, Lock()
-        self.value: Value | None = None
-
-    @property
-    def is_being_made(self) -> bool:
-        return self.value is None and self._lock.locked()
-
-    def get(self) -> Value:
-        with self._lock:
-            if self.value is None:
-                self.value = self._make()
-            return self.value
-
 
 # One cache for the process, so that memory does not grow with the number of files.
 _bands: OrderedDict[tuple["Slabs", int], Once[Array]] = OrderedDict()

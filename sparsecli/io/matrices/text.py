@@ -15,8 +15,8 @@ def is_text(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "OSUT"
 
 
-def as_text(value: object) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+def as_text(value: object, errors: str = "replace") -> str:
+    return value.decode(errors=errors) if isinstance(value, bytes) else str(value)
 
 
 def text_column(values: Iterable[object]) -> Array:

@@ -17,7 +17,7 @@ import scipy
 from numpy.typing import DTypeLike
 
 from sparsecli.core.arrays import Array, Matrix, dense, is_sparse
-from sparsecli.io.atomic import OutputFile
+from sparsecli.io.output_file import OutputFile
 
 CHUNKS = 16  # that a sparse matrix is expected to fill; the unused end of the last one is wasted
 SHORTEST_CHUNK, LONGEST_CHUNK = 1 << 10, 1 << 20

@@ -13,13 +13,13 @@ from sparsecli.errors import UsageError
 from sparsecli.imaging.heat import glowing, heat_maps
 from sparsecli.imaging.plane import Plane
 from sparsecli.io.images import ImageKind, PageKind, check_writable, is_image, output_paths, write_image
-from sparsecli.io.outputs import check_outputs
+from sparsecli.io.outputs import check_outputs, make_folders
 
 
 class HeatMaps:
-    """`target` names a picture or a folder of them, which is checked at once and may be none of `taken`."""
+    """`target` names a picture or a folder of them, which is checked at once."""
 
-    def __init__(self, patches: Any, target: str | None, taken: Sequence[Path]) -> None:
+    def __init__(self, patches: Any, target: str | None, inputs: Sequence[Path], output: Path) -> None:
         self.patches, self.paths = patches, [] if target is None else _paths(patches, target)
         self.kinds = [
             ImageKind(
@@ -29,11 +29,12 @@ class HeatMaps:
         ]
         for path, kind in zip(self.paths, self.kinds, strict=False):
             check_writable(path, kind)
-            if path != Path(str(target)):
-                path.parent.mkdir(parents=True, exist_ok=True)
-        check_outputs(self.paths, taken)
+            if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(output)):
+                raise UsageError(f"--heat-map: {target} takes the place of the result {output}; rename one")
+        check_outputs(self.paths, inputs, makes_folders=self.paths != [Path(target or "")])
 
     def add(self, file: h5py.File) -> None:
+        make_folders(self.paths)
         threshold = json.loads(file.attrs["summary"])["threshold"]
         for number, pages in groupby(heat_maps(self.patches, file["scores"]), lambda each: each[0]):
             maps = [file.create_dataset(f"heat_maps/{number}-{page}", data=heat) for _, page, heat in pages]

@@ -1,8 +1,8 @@
 """The `/images` group: where each image's patches start, and all that is needed to write it back."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,12 @@ from sparsecli.core.arrays import Array, dense
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.result import Result
-from sparsecli.core.source import ArraySource, Source
+from sparsecli.core.source import Source
 from sparsecli.errors import InputError, UsageError
 from sparsecli.imaging.patch_source import PatchSource
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.plane import Plane, from_unit
+from sparsecli.io.atomic import outputs_together
 from sparsecli.io.images import (
     ImageFile,
     ImageKind,
@@ -28,11 +29,11 @@ from sparsecli.io.images import (
     write_pixels,
 )
 from sparsecli.io.matrices.failures import damaged, reading
-from sparsecli.io.outputs import check_output
+from sparsecli.io.outputs import check_outputs, make_folders
 from sparsecli.io.results.originals import checksums, spare_originals
 
 DECODING_WORK = 400  # multiplications' worth of time for each pixel of a patch
-LONGEST_RUN = 16  # images that are written as one block
+LONGEST_RUN = 64  # images that are written as one block
 
 
 class FilePatches(PatchSource):
@@ -58,7 +59,7 @@ class FilePatches(PatchSource):
             "images/names": self.names,
             "checksums": partial(checksums, [file.path for file in self.files]),
             "images/first_rows": self.image_starts[:-1],
-            "images/kinds": [file.kind.to_json() for file in self.files],
+            "images/kinds": list(map(cache(ImageKind.to_json), (file.kind for file in self.files))),
             **{
                 _alpha_path(image, number): partial(_alpha, file, number)
                 for image, file in enumerate(self.files)
@@ -75,22 +76,17 @@ class StoredImage:
     name: str
     kind: ImageKind
     first_row: int
+    end_row: int
     grids: list[Grid]
-
-    @property
-    def end_row(self) -> int:
-        return self.first_row + sum(grid.count for grid in self.grids)
 
     def run(self, rows: int) -> tuple[int, ...]:
         """The same for a few neighbours that lie within one block of so many rows."""
         return self.first_row // rows, (self.end_row - 1) // rows, self.number // LONGEST_RUN
 
-    def planes(self, patches: Source) -> Iterator[Plane]:
+    def planes(self, blocks_between: Callable[[int, int], Iterable[Array]]) -> Iterator[Plane]:
         first = self.first_row
         for number, (page, grid) in enumerate(zip(self.kind.pages, self.grids, strict=True)):
-            pieces = spans(grid.count, DECODING_WORK * patches.width, patches.width)
-            blocks = map_blocks(partial(_read, patches, first), pieces)
-            pixels = from_unit(grid.average(blocks), page.dtype)
+            pixels = from_unit(grid.average(blocks_between(first, first + grid.count)), page.dtype)
             alpha = self.result[_alpha_path(self.number, number)] if page.has_alpha else None
             if alpha is not None and (np.shape(alpha), alpha.dtype) != (pixels.shape[:2], pixels.dtype):
                 raise damaged(self.result.name, f"the transparency of {self.name} does not fit it")
@@ -111,16 +107,14 @@ def write_images(result: Result, patches: Source, target: Path, is_folder: bool,
     elif format is not None:
         raise UsageError(f"--format: applies to a folder; the extension of {target} gives its format")
     for image, path in zip(images, paths, strict=True):
-        _check_rebuildable(image)
         check_writable(path, image.kind)
-    for path in paths:
-        if path != target:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        check_output(path, [Path(result.name)])
-    items = zip(images, map(Path.absolute, paths), strict=True)
+    _check_rebuildable(images)
+    check_outputs(paths, [Path(result.name)], makes_folders=paths != [target])
+    make_folders(paths)
+    items = zip(images, paths, strict=True)
     rows = spans(patches.count, DECODING_WORK * patches.width, patches.width)[0][1]
     runs = [list(run) for _, run in groupby(items, lambda item: item[0].run(rows))]
-    return sum(map_blocks(partial(_write_run, patches), runs, "Decoding"))
+    return sum(map_blocks(partial(_write_run, patches, Path.cwd()), runs, "Decoding"))
 
 
 def add_pixels(file: Any, result: Result, patches: Source) -> None:
@@ -128,18 +122,26 @@ def add_pixels(file: Any, result: Result, patches: Source) -> None:
     image, *others = _stored_images(result, patches.count)
     is_regular = len({(page.shape, page.dtype) for page in image.kind.pages}) == 1
     if is_regular and not others and not image.grids[0].has_gaps:
-        _check_rebuildable(image)
-        write_pixels(file, image.kind, image.planes(patches))
+        _check_rebuildable([image])
+        write_pixels(file, image.kind, image.planes(partial(_blocks, patches)))
 
 
-def _write_run(patches: Source, run: list[tuple[StoredImage, Path]]) -> int:
-    """Small images share one read."""
-    first = run[0][0].first_row if len(run) > 1 else 0
+def _write_run(patches: Source, folder: Path, run: list[tuple[StoredImage, Path]]) -> int:
+    """Small images share one read. The paths start from `folder`, as a worker runs in another."""
+    blocks_between: Callable[[int, int], Iterable[Array]] = partial(_blocks, patches)
     if len(run) > 1:
-        patches = ArraySource(patches.read(first, run[-1][0].end_row))
-    for image, path in run:
-        write_image(path, image.kind, replace(image, first_row=image.first_row - first).planes(patches))
+        first = run[0][0].first_row
+        held = dense(patches.read(first, run[-1][0].end_row))
+        blocks_between = lambda start, stop: [held[start - first : stop - first]]  # noqa: E731
+    with outputs_together():
+        for image, path in run:
+            write_image(folder / path, image.kind, image.planes(blocks_between))
     return len(run)
+
+
+def _blocks(patches: Source, start: int, stop: int) -> Iterator[Array]:
+    pieces = spans(stop - start, DECODING_WORK * patches.width, patches.width)
+    return map_blocks(partial(_read, patches, start), pieces)
 
 
 def _stored_images(result: Result, count: int) -> list[StoredImage]:
@@ -152,20 +154,22 @@ def _stored_images(result: Result, count: int) -> list[StoredImage]:
         ):
             if text not in known:  # a folder's images are mostly of one kind
                 kind = ImageKind.from_json(text)
-                grids = [Grid((page.height, page.width, page.channels), shape, stride) for page in kind.pages]
+                grids = [Grid(page.picture, shape, stride) for page in kind.pages]
                 if any(np.less(grid.picture, shape).any() or grid.picture[2] % shape[2] for grid in grids):
                     raise ValueError(f"{name} is smaller than its patches")
                 known[text] = kind, grids
             kind, grids = known[text]
-            images.append(StoredImage(result, number, name, kind, first_row, grids))
-            first_row = images[-1].end_row
+            end_row = first_row + sum(grid.count for grid in grids)
+            images.append(StoredImage(result, number, name, kind, first_row, end_row, grids))
+            first_row = end_row
         if first_row != count:
             raise ValueError(f"its images have {first_row:,} patches and it holds {count:,}")
     return images
 
 
-def _check_rebuildable(image: StoredImage) -> None:
-    for grid in dict.fromkeys(image.grids):
+def _check_rebuildable(images: list[StoredImage]) -> None:
+    first_with = {grid: image for image in reversed(images) for grid in image.grids}
+    for grid, image in first_with.items():
         require_memory(24 * np.prod(grid.picture, dtype=float), image.name, "decode it on a larger machine")
         if grid.has_gaps:
             raise InputError(

@@ -97,6 +97,7 @@ class Ledger:
         output = self._columns.output
         with self._checkpoint.saving():
             output.sync()
+            output.check()
             with suppress(FileNotFoundError):  # another run has finished this output, and cleared the folder
                 output.keep_as(self._checkpoint.place(self._run + VALUES))
                 with self._checkpoint.place(self._run + LIST).open("ab") as lines:

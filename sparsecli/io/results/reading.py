@@ -22,7 +22,10 @@ from sparsecli.io.matrices.formats import is_hdf5
 from sparsecli.io.matrices.text import is_text
 from sparsecli.settings.signals import Cutting, Preparing
 
-PER_SIGNAL = ("signals", "codes", "residual_norms", "status", "means", "scales", "signal_names")
+MATRICES = ("signals", "codes", "patches/means", "patches/scales")
+VECTORS = ("residual_norms", "status", "means", "scales")
+PER_SIGNAL = (*MATRICES, *VECTORS, "signal_names")
+FILE_NAMES = ("images/names", "recordings/names")  # which keep their bytes, whatever the encoding
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,8 +71,8 @@ def read_result(path: str | Path) -> StoredResult:
 
 def _check_shapes(path: Path, entries: dict[str, MatrixEntry], settings: dict[str, Any]) -> None:
     shapes = {name: entry.shape for name, entry in entries.items()}
-    for name in ("atoms", *PER_SIGNAL[:-1]):
-        axes = 2 if name in ("atoms", "signals", "codes") else 1
+    for name in ("atoms", *MATRICES, *VECTORS):
+        axes = 1 if name in VECTORS else 2
         if name in entries and (len(shapes[name]) != axes or entries[name].dtype.kind not in "biuf"):
             raise damaged(path, f"/{name} is not a {'matrix' if axes == 2 else 'list'} of numbers")
     if len({shapes[name][:1] for name in PER_SIGNAL if name in shapes}) > 1:
@@ -94,6 +97,6 @@ def _load(path: Path, entry: MatrixEntry) -> Any:
     with reading(path), open_hdf5(path) as file:
         dataset: h5py.Dataset = file[entry.name]
         if is_text(entry.dtype):
-            return read_text(dataset)
+            return read_text(dataset, "surrogateescape" if entry.name.endswith(FILE_NAMES) else "replace")
         require_memory(dataset.nbytes, entry.within(path), "check that the file is sound")
         return np.asarray(dataset[()], dataset.dtype.newbyteorder("="))

@@ -9,7 +9,7 @@ from sparsecli.errors import InputError, UsageError
 from sparsecli.io.export import WRITERS, check_export, export_matrix
 from sparsecli.io.images.folders import inside
 from sparsecli.io.matrices.failures import reading
-from sparsecli.io.outputs import check_output
+from sparsecli.io.outputs import check_outputs, make_folders
 from sparsecli.io.recordings import is_sound
 from sparsecli.io.results.originals import spare_originals
 from sparsecli.io.wav import WavKind, write_wav
@@ -35,10 +35,8 @@ def write_recordings(
             kinds[path] = _stored_kind(result, number, recording)
         else:
             check_export(path, recording)
-    for path in paths:
-        if path != target:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        check_output(path, [Path(result.name)])
+    check_outputs(paths, [Path(result.name)], makes_folders=paths != [target])
+    make_folders(paths)
     for recording, path in zip(recordings, paths, strict=True):
         if path in kinds:
             write_wav(path, kinds[path], recording)
@@ -50,14 +48,8 @@ def write_recordings(
 def _paths(names: list[str], folder: Path, format: str | None) -> list[Path]:
     """Formats are kept where they can be written. Names that would then meet keep their old suffixes too."""
     paths = [inside(name) for name in names]
-    suffixes = [
-        f".{format.lstrip('.')}"
-        if format
-        else path.suffix
-        if is_sound(path) or path.suffix in WRITERS
-        else ".npy"
-        for path in paths
-    ]
+    kept = [path.suffix if is_sound(path) or path.suffix in WRITERS else ".npy" for path in paths]
+    suffixes = [f".{format.lstrip('.')}"] * len(paths) if format else kept
     renamed = [path.with_suffix(suffix) for path, suffix in zip(paths, suffixes, strict=True)]
     if len({str(path).casefold() for path in renamed}) < len(paths):
         renamed = [path.with_name(path.name + suffix) for path, suffix in zip(paths, suffixes, strict=True)]

@@ -12,9 +12,10 @@ from sparsecli.core.arrays import Matrix, is_sparse
 from sparsecli.core.observer import check_stop
 from sparsecli.core.result import Result, Stream, to_json
 from sparsecli.core.unloaded import Unloaded
-from sparsecli.io.atomic import OutputFile, atomic_output
+from sparsecli.io.atomic import atomic_output
 from sparsecli.io.checkpoint import Checkpoint
-from sparsecli.io.hdf5 import FORMAT_VERSION
+from sparsecli.io.hdf5 import mark_as_ours
+from sparsecli.io.output_file import OutputFile
 from sparsecli.io.results.columns import Columns
 from sparsecli.io.results.ledger import Ledger
 
@@ -45,10 +46,8 @@ def write_result(
 
 def _write_head(file: h5py.File, output: OutputFile, result: Result) -> None:
     """All but the columns of a stream."""
-    file.attrs.update(format="sparsecli", format_version=FORMAT_VERSION, kind=result.kind)
-    file.attrs.update(
-        settings=to_json(dict(sorted(result.settings.items()))), summary=to_json(result.summary)
-    )
+    mark_as_ours(file, result.kind, result.settings)
+    file.attrs["summary"] = to_json(result.summary)
     for name in sorted(result.arrays.keys() - set(file)):
         if isinstance(unloaded := result.arrays[name], Unloaded):
             blocks = (unloaded.rows.read(*span) for span in unloaded.rows.spans())

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 from sparsecli.imaging.plane import split_samples
-from sparsecli.io.images import has_pixels, kind_of, open_image, write_image
+from sparsecli.io.images import kind_of, open_image, write_image
 
 
 def samples_in(path, page=0):
@@ -133,7 +133,6 @@ def test_the_content_decides_the_format(tmp_path, noise):
 def test_pixels_from_another_programs_hdf5(tmp_path, noise, shape, pages):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["pixels"] = (values := noise(shape, "uint16")).astype(">u2")
-    assert has_pixels(tmp_path / "a.h5")
     read = [samples_in(tmp_path / "a.h5", page) for page in range(pages)]
     assert_array_equal(read, values.reshape(pages, 6, 5, -1), strict=True)
 
