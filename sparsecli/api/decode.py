@@ -9,10 +9,10 @@ from sparsecli.api.arguments import SignalsLike, as_source, takes, with_gaps
 from sparsecli.core.arrays import Array, dense, is_sparse
 from sparsecli.core.dictionaries import checked_atoms
 from sparsecli.core.parallel import Span
+from sparsecli.core.rebuilding import rebuilt_recordings
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
 from sparsecli.core.signals import Signals, restore
 from sparsecli.core.source import JoinedSource, Source
-from sparsecli.core.windows import rebuilt_recordings
 from sparsecli.errors import InputError, warn
 from sparsecli.settings.signals import Preparing
 

@@ -1,6 +1,8 @@
 """What a result holds, and what its atoms can be trusted to do."""
 
+from collections.abc import Sequence
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -28,11 +30,7 @@ def inspect(result: Result | Array, **options: Any) -> dict[str, Any]:
         atoms = source.whole()
         facts |= {"atoms": source.count, "features": source.width, **recovery_bounds(atoms)}
         if "feature_names" in result and len(names := result["feature_names"]) == source.width:
-            order = np.argsort(-np.abs(atoms), axis=1, kind="stable")[:, :TOP_FEATURES]
-            facts["top_features"] = [
-                {str(names[at]): float(atom[at]) for at in top if atom[at]}
-                for atom, top in zip(atoms, order, strict=True)
-            ]
+            facts["top_features"] = [_top_features(atom, names) for atom in atoms]
     if "atom_names" in result:
         facts["atom_names"] = [str(name) for name in result["atom_names"]]
     if "codes" in result:
@@ -47,15 +45,23 @@ def recovery_bounds(atoms: Array) -> dict[str, Any]:
     """
     count, width = atoms.shape
     coherence = min(1.0, float(earlier_coherences(unit_rows(atoms)).max()))
-    independent = min(count, width, int(np.ceil(1 / max(coherence, 1e-12) - 1e-6))) * bool(
-        atoms.any(axis=1).all()
-    )
-    guaranteed = min(count, width, int(np.ceil((1 + 1 / max(coherence, 1e-12)) / 2 - 1e-6)) - 1)
+    bound = 1 + 1 / max(coherence, 1e-12)
+    independent = min(count, width, _largest_below(bound)) if atoms.any(axis=1).all() else 0
     return {
         "coherence": coherence,
         "spark_at_least": independent + 1,
-        "guaranteed_sparsity": min(guaranteed, independent),
+        "guaranteed_sparsity": min(_largest_below(bound / 2), independent),
     }
+
+
+def _largest_below(bound: float) -> int:
+    """A bound that is whole but for rounding counts as whole."""
+    return ceil(bound - 1e-6) - 1
+
+
+def _top_features(atom: Array, names: Sequence[str]) -> dict[str, float]:
+    top = np.argsort(-np.abs(atom), kind="stable")[:TOP_FEATURES]
+    return {str(names[at]): float(atom[at]) for at in top if atom[at]}
 
 
 def _usage(codes: Source) -> Array:
@@ -67,4 +73,5 @@ def _usage(codes: Source) -> Array:
 
 def _count_users(codes: Source, span: Span) -> Array:
     block = scipy.sparse.csr_array(codes.read(*span))
-    return np.bincount(block.indices[block.data != 0], minlength=codes.width)
+    used = block.indices if block.data.all() else block.indices[block.data != 0]
+    return np.bincount(used, minlength=codes.width)

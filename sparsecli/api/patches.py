@@ -49,11 +49,8 @@ def image_patches(images: Sequence[Any], options: Mapping[str, Any]) -> PatchSou
 
 
 def cutting(source: Source, options: dict[str, Any]) -> Stream:
-    signals, count, seed = (
-        Signals(source, Preparing.pick(options)),
-        Sampling.pick(options).count,
-        seed_of(options),
-    )
+    signals = Signals(source, Preparing.pick(options))
+    count, seed = Sampling.pick(options).count, seed_of(options)
     rows = signals.sample_rows(count, random_for(seed)) if count and count < signals.count else None
     total = signals.count if rows is None else len(rows)
     settings = settings_of(signals, count=count, seed=seed if count else None)

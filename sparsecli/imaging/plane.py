@@ -36,7 +36,8 @@ def to_unit(pixels: Array, float_dtype: DTypeLike) -> Array:
         return pixels.astype(float_dtype)
     limits = np.iinfo(pixels.dtype)
     values = pixels.astype(np.result_type(pixels.dtype, float_dtype, np.float32))
-    values -= float(limits.min)
+    if limits.min:
+        values -= float(limits.min)
     values /= float(limits.max - limits.min)
     return values.astype(float_dtype, copy=False)
 
@@ -65,6 +66,8 @@ def cast_pixels(values: Array, dtype: DTypeLike) -> Array:
         return np.clip(values, -largest, largest, dtype=wide).astype(target, copy=False)
     limits = np.iinfo(target)
     rounded = np.rint(values, dtype=wide)
+    if target.itemsize < 8:
+        return rounded.clip(float(limits.min), float(limits.max), out=rounded).astype(target)
     # As a float, the largest 64-bit integer rounds up to a value that would wrap, so it is set afterwards.
     saturated = rounded >= limits.max
     rounded[saturated] = 0

@@ -5,8 +5,9 @@ import pytest
 
 import sparsecli
 from sparsecli.core import windows
+from sparsecli.core.rebuilding import Rebuilt
 from sparsecli.core.source import ArraySource
-from sparsecli.core.windows import Rebuilt, WindowSource
+from sparsecli.core.windows import WindowSource
 
 
 @pytest.mark.parametrize(("size", "stride"), [(8, 8), (8, 3), (5, 1), (1, 1), (20, 7), (4, 50)])

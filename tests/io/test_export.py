@@ -27,7 +27,7 @@ both_forms = pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(export, "BLOCK_VALUES", 20)
-    monkeypatch.setattr(export, "SPARSE_BLOCK_ROWS", 4)
+    monkeypatch.setattr(export, "SPARSE_BLOCK_ROWS", {".mtx": 4, ".mat": 4})
 
 
 @every_format

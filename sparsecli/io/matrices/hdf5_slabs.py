@@ -54,7 +54,8 @@ def slabs_of(dataset: h5py.Dataset, name: str, axis: int = 0) -> Slabs:
     slabs = ChunkedSlabs(*layout, dataset.name, dataset.chunks, filters)
     if slabs.band * slabs.slice_bytes > max(BAND_BYTES, chunk_bytes):
         return SpilledSlabs(*layout, dataset.name, dataset.chunks, filters)
-    return slabs if filters else DecodedSlabs(*layout, dataset.name, dataset.chunks[axis])
+    together = max(1, READ_BYTES // chunk_bytes) if dataset.ndim == 1 else 1  # each fetch opens the file
+    return slabs if filters else DecodedSlabs(*layout, dataset.name, dataset.chunks[axis] * together)
 
 
 def check_readable(dataset: h5py.Dataset, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from sparsecli.core.arrays import Array, Matrix, is_sparse
+from sparsecli.core.arrays import Array, Matrix, is_sparse, rows_between
 from sparsecli.core.memory import require_memory
 from sparsecli.core.source import Source
 from sparsecli.io.matrices.contents import MatrixEntry
@@ -52,7 +52,7 @@ class LoadedSource(Source):
         return self._values
 
     def read(self, start: int, stop: int) -> Matrix:
-        return self.values[start:stop]
+        return rows_between(self.values, min(start, self.count), stop)
 
     def take(self, rows: Array) -> Matrix:
         return self.values[rows]

@@ -19,10 +19,8 @@ from sparsecli.io.matrices.text import TEXT, is_text
 
 def npy_contents(path: Path) -> Contents:
     with path.open("rb") as file:
-        is_first_version = npy_format.read_magic(file) == (1, 0)
-        read_header = (
-            npy_format.read_array_header_1_0 if is_first_version else npy_format.read_array_header_2_0
-        )
+        is_first = npy_format.read_magic(file) == (1, 0)
+        read_header = npy_format.read_array_header_1_0 if is_first else npy_format.read_array_header_2_0
         shape, is_fortran, dtype = read_header(file)
         offset = file.tell()
     if dtype.hasobject:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from sparsecli.core.rebuilding import rebuilt_recordings
 from sparsecli.core.result import Result
 from sparsecli.core.source import Source
-from sparsecli.core.windows import rebuilt_recordings
 from sparsecli.errors import InputError, UsageError
 from sparsecli.io.export import WRITERS, check_export, export_matrix
 from sparsecli.io.images.folders import inside
