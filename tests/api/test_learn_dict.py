@@ -129,3 +129,15 @@ def test_few_long_signals_are_learned_from_in_their_span(planted, monkeypatch, a
     np.testing.assert_allclose(np.linalg.norm(within.atoms, axis=1), 1, atol=1e-5)
     assert within.relative_error == pytest.approx(without.relative_error, rel=0.1)
     assert within.relative_error < 0.04  # the noise
+
+
+@pytest.mark.parametrize("method", ["online", "ksvd", "mod"])
+def test_signals_that_stay_sparse_give_the_atoms_of_dense_ones(planted, method):
+    random = np.random.default_rng(0)
+    truth = random.standard_normal((8, 200)) * (random.random((8, 200)) < 0.04)
+    signals = planted(500, 200, 8, sparsity=2)[2] @ truth
+    signals *= random.normal(1, 0.1, signals.shape)
+    options = {"init": truth + random.normal(0, 0.1, truth.shape), "sparsity": 2, "method": method}
+    found, expected = (sparsecli.learn_dict(each, **options) for each in (sparse.csr_array(signals), signals))
+    np.testing.assert_allclose(found.atoms, expected.atoms, atol=1e-8)
+    np.testing.assert_allclose(found.history, expected.history)

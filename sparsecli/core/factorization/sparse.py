@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, dense, row_norms, sum_of_squares
+from sparsecli.core.arrays import Array, dense, row_norms
 from sparsecli.core.coding.coder import Coder, make_coder
+from sparsecli.core.coding.in_span import InSpan
 from sparsecli.core.factorization.frame import Frame
 from sparsecli.core.factorization.model import Model, Sums, Turn
 from sparsecli.core.factorization.passes import Passes
-from sparsecli.core.products import as_factor, gram_of, times
+from sparsecli.core.products import as_factor, gram_of
 from sparsecli.core.signals import Block
 from sparsecli.settings.factorization import Factorizing
 
@@ -44,10 +45,7 @@ class Penalised(Model):
 
 @dataclass(frozen=True)
 class CodingTurn(Turn):
-    """Sparse signals are coded in a `basis` of the atoms' span, where they are short and so can be dense."""
-
     coder: Coder
-    basis: Array | None
 
 
 class Greedy(Model):
@@ -57,27 +55,16 @@ class Greedy(Model):
     warm_up = 12
 
     def turn(self, loadings: Array, momentum: float, is_first: bool) -> Turn:
-        rank, gram, basis = self.rank, gram_of(loadings, self.rank), None
-        atoms = np.ascontiguousarray(loadings[:, :rank].T)
-        if self.totals.stored < self.count * self.width:
-            squares, axes = np.linalg.eigh(gram[:rank, :rank].astype(np.float64))
-            lengths = np.sqrt(np.maximum(squares, np.finfo(self.dtype).eps * squares[-1]))
-            atoms, basis = (axes * lengths).astype(self.dtype), axes / lengths
-        coder = make_coder(atoms, self.settings.coding())
-        return CodingTurn(loadings, gram, momentum, is_first, coder, basis)
+        coder_for = InSpan if self.totals.stored < self.count * self.width else make_coder
+        coder = coder_for(np.ascontiguousarray(loadings[:, : self.rank].T), self.settings.coding())
+        return CodingTurn(loadings, gram_of(loadings, self.rank), momentum, is_first, coder)
 
     def code_block(self, turn: Turn, block: Block, codes: Array, ahead: Array) -> tuple[Array, Array, Sums]:
         assert isinstance(turn, CodingTurn)
-        if turn.basis is None:
-            signals = block.values if block.known is None else block.values * block.known
-            coded, outside = turn.coder(signals, block.known), 0.0
-        else:
-            products = times(block.values, turn.loadings, self.rank)[:, : self.rank]
-            inside = (products @ turn.basis).astype(self.dtype)
-            coded, outside = turn.coder(inside), max(0, block.energy - sum_of_squares(inside))
+        coded = turn.coder(block.values if block.known is None else block.values * block.known, block.known)
         codes = as_factor(dense(coded.codes), self.dtype)
         sums = self.sums(self.completed(turn, block, codes), codes)
-        sums.loss = coded.squared_error + outside
+        sums.loss = coded.squared_error
         return codes, codes, sums
 
     def score(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, Matrix, dense
 from sparsecli.core.iteration import State
 from sparsecli.core.kernels import kernel, padded
 from sparsecli.core.learning.updater import Updater
@@ -16,16 +16,14 @@ class KSvd(Updater):
 
     rounds = 1000
 
-    def update(self, state: State, signals: Array, codes: sparse.csr_array) -> None:
-        residuals = codes @ state["atoms"]
-        np.subtract(signals, residuals, out=residuals)
-        atoms = padded(state["atoms"])
-        target = np.zeros_like(atoms[0])
-        parts = codes.tocsc(), padded(residuals), atoms, target
-        self.refit(
-            kernel("rank_one", atoms.dtype).RankOne(*parts, self.learning.nonnegative), state, atoms, target
-        )
-        state["atoms"] = np.ascontiguousarray(atoms[:, : signals.shape[1]])
+    def update(self, state: State, signals: Matrix, codes: sparse.csr_array) -> None:
+        atoms, width = padded(state["atoms"]), signals.shape[1]
+        residuals, target = codes @ -atoms, np.zeros_like(atoms[0])
+        residuals[:, :width] += dense(signals)
+        rank_one = kernel("rank_one", atoms.dtype).RankOne
+        fit = rank_one(codes.tocsc(), residuals, atoms, target, self.learning.nonnegative)
+        self.refit(fit, state, atoms, target)
+        state["atoms"] = np.ascontiguousarray(atoms[:, :width])
 
     def refit(self, fit: Any, state: State, atoms: Array, target: Array) -> None:
         fit.refit_all(self.rounds, self.learning.nonnegative_atoms)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, dense
+from sparsecli.core.arrays import Array, Matrix
 from sparsecli.core.coding.coder import Coded, code_block, make_coder
+from sparsecli.core.coding.in_span import InSpan
 from sparsecli.core.iteration import Iteration, State, iterate, random_for
-from sparsecli.core.learning.revival import DUPLICATE, fresh_atoms, lacking_directions, likeness
+from sparsecli.core.learning.phases import first_l1, steered_l1
+from sparsecli.core.learning.revival import DUPLICATE, fresh_atoms, likeness, trades
 from sparsecli.core.learning.training import TrainingSet
 from sparsecli.core.learning.updater import Updater
 from sparsecli.core.memory import require_memory
@@ -20,10 +22,8 @@ from sparsecli.settings.learning import DEFAULT_ATOMS, LEARNERS, Learning
 ROUND_BATCHES = 16
 SIGNALS_PER_ATOM = 4  # in a batch
 LEAST_BATCH = 256
-FIRST_L1 = 0.15  # for signals of unit length; it is steered from there
-LASSO_SPARSITY = 2.2  # times the sparsity wanted
 LASSO_TOLERANCE = 10  # times that of the greedy phase, which refines the atoms anyway
-GROWTH = 2  # a new atom comes to explain more than the residuals first show
+FEATURES_PER_ATOM = 4  # at least, for sparse signals to be coded in the span of the atoms
 PATIENCE = 12  # iterations
 REVIVAL = 2  # an occasion for random numbers
 
@@ -92,9 +92,7 @@ def _batch_size(learning: Learning) -> int:
 
 
 class Learner(Iteration):
-    """Greedy learning from random signals sticks in a poor optimum. So for a sparsity the online learner
-    begins with the lasso, its penalty `state["l1"]` steered to that sparsity, and ends with the greedy coder.
-    """
+    """While `state["l1"]` is above zero, the online learner is in the lasso phase of phases.py."""
 
     label = "Learning"
 
@@ -106,6 +104,8 @@ class Learner(Iteration):
         self.learning = updater.learning
         self.is_scale_free = coding.sparsity is not None and coding.max_error is None and not coding.l1
         self.count = self.learning.atoms or 0
+        is_long = training.is_sparse and FEATURES_PER_ATOM * self.count <= training.width
+        self.make_coder = InSpan if is_long and coding.method != "kl" else make_coder
 
     def start(self) -> State:
         atoms = np.zeros((self.count, self.training.coordinates), self.training.dtype)
@@ -117,28 +117,25 @@ class Learner(Iteration):
         candidates = self.training.first(2 * int(empty.sum()) + 16)
         random = random_for(self.seed, REVIVAL)
         atoms[empty] = fresh_atoms(int(empty.sum()), atoms[~empty], candidates, self.updater.allowed, random)
-        state = {
-            "atoms": atoms,
-            "least": np.array(np.inf),
-            "l1": np.array(self._first_l1()),
-            "phase_start": np.array(0),
-        }
+        l1 = first_l1(self.coding, self.training.width) if self.updater.is_online else 0.0
+        state = {"atoms": atoms, "least": np.array(np.inf), "l1": np.array(l1), "phase_start": np.array(0)}
         self.updater.start(state)
         return state
 
     def step(self, state: State, number: int) -> float:
         energies, seen = np.zeros(self.count), 0
         for batch in self._batches(number):
-            coded = code_block(make_coder(state["atoms"], self._phase_coding(state)), batch)
-            signals = dense(batch.values)
+            l1 = float(state["l1"])
+            coding = Coding(l1=l1, nonnegative=self.coding.nonnegative) if l1 else self.coding
+            signals, coded = batch.values, code_block(self.make_coder(state["atoms"], coding), batch)
             if batch.known is not None:  # expectation-maximisation: the missing entries follow the model
                 signals = np.where(batch.known, signals, coded.codes @ state["atoms"])
             self.updater.update(state, signals, coded.codes)
             energies += np.bincount(coded.codes.indices, np.square(coded.codes.data), self.count)
             seen += len(batch)
-            if state["l1"] and self.is_scale_free:
-                ratio = coded.codes.nnz / len(batch) / self._lasso_sparsity()
-                state["l1"] = np.clip(state["l1"] * np.clip(ratio, 0.5, 2) ** 0.5, 0.005, 1)
+            if l1 and self.is_scale_free:
+                nonzeros, most = coded.codes.nnz / len(batch), min(self.count, self.training.width)
+                state["l1"] = np.array(steered_l1(l1, nonzeros, self.coding.sparsity or 1, most))
         self._revive(state, energies / seen, signals, coded, number)
         objective = self._score(state["atoms"])
         if objective < state["least"]:
@@ -162,46 +159,17 @@ class Learner(Iteration):
             return [self.training.whole]
         return self.training.batches(number, ROUND_BATCHES, _batch_size(self.learning), self.is_scale_free)
 
-    def _first_l1(self) -> float:
-        if not self.updater.is_online or self.coding.l1 or self.coding.sparsity == 1:
-            return 0
-        if self.coding.max_error is None:
-            return FIRST_L1
-        return float(np.clip(2 * self.coding.max_error / np.sqrt(self.training.width), FIRST_L1 / 2, 0.5))
-
-    def _phase_coding(self, state: State) -> Coding:
-        return (
-            Coding(l1=float(state["l1"]), nonnegative=self.coding.nonnegative) if state["l1"] else self.coding
-        )
-
-    def _lasso_sparsity(self) -> float:
-        return min(LASSO_SPARSITY * (self.coding.sparsity or 1), 0.6 * min(self.count, self.training.width))
-
-    def _revive(self, state: State, energies: Array, signals: Array, coded: Coded, number: int) -> None:
-        """Replace the unused and the repeated atoms, and a few that explain less than a new one would.
-
-        That frees a learner that has spent two atoms on one direction and one atom on two.
-        """
-        atoms, rows = (
-            state["atoms"],
-            slice(None, None, max(1, len(signals) // (8 * self.count + LEAST_BATCH))),
-        )
-        codes, cosines = coded.codes[rows], likeness(atoms)
-        residuals = signals[rows] - codes @ atoms
-        worth = np.where(cosines > DUPLICATE, 0, energies * (1 - cosines**2))  # what no other atom explains
-        order, useless = np.argsort(worth, kind="stable"), int((worth == 0).sum())
-        directions, gains = lacking_directions(residuals, 16, 1 + codes.nnz // self.count)
-        most = min(len(gains), 1 + self.count // 32) * (number % self.updater.settling_steps == 0)
-        count = max(useless, int((GROWTH * gains[:most] > worth[order[:most]]).sum()))
-        if count:
-            worst = np.argsort(-coded.residual_norms[rows], kind="stable")[: 2 * count]
-            candidates = np.concatenate([directions, residuals[worst], signals[rows][worst]])
-            random = random_for(self.seed, REVIVAL, number)
-            fresh = fresh_atoms(count, atoms[order[count:]], candidates, self.updater.allowed, random)
-            self.updater.replace(state, order[:count], fresh)
+    def _revive(self, state: State, energies: Array, signals: Matrix, coded: Coded, number: int) -> None:
+        are_settled = number % self.updater.settling_steps == 0
+        rows, candidates = trades(state["atoms"], energies, signals, coded, are_settled)
+        if rows.size:
+            kept, random = np.delete(state["atoms"], rows, axis=0), random_for(self.seed, REVIVAL, number)
+            self.updater.replace(
+                state, rows, fresh_atoms(len(rows), kept, candidates, self.updater.allowed, random)
+            )
 
     def _score(self, atoms: Array) -> float:
-        coder, held_out = make_coder(atoms, self.coding), self.training.held_out
+        coder, held_out = self.make_coder(atoms, self.coding), self.training.held_out
         coded = code_block(coder, held_out)
         return (coded.codes.nnz if _counts_atoms(self.coding) else coder.objective(coded)) / len(held_out)
 

@@ -3,13 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, Matrix
 from sparsecli.core.iteration import State
 from sparsecli.core.kernels import kernel, padded
 from sparsecli.core.learning.statistics import accumulate, no_statistics
 from sparsecli.core.learning.updater import Updater
+from sparsecli.core.products import times
 
 FORGETTING = 10  # before batch t, the statistics are multiplied by (1 − 1/t) to this power
+GROUP = 24  # atoms whose slopes are one matrix product
 
 
 class Online(Updater):
@@ -22,14 +24,17 @@ class Online(Updater):
         state["code_products"], state["signal_products"] = no_statistics(state["atoms"])
         state["batches"] = np.array(0)
 
-    def update(self, state: State, signals: Array, codes: sparse.csr_array) -> None:
+    def update(self, state: State, signals: Matrix, codes: sparse.csr_array) -> None:
         state["batches"] += 1
-        statistics = state["code_products"], state["signal_products"]
-        for statistic in statistics:
+        code_products, signal_products = state["code_products"], state["signal_products"]
+        for statistic in code_products, signal_products:
             statistic *= (1 - 1 / int(state["batches"])) ** FORGETTING
-        accumulate(signals, codes, *statistics)
-        atoms = padded(state["atoms"])
-        kernel("statistics", atoms.dtype).sweep(*statistics, atoms, self.learning.nonnegative_atoms)
+        accumulate(signals, codes, code_products, signal_products)
+        atoms, sweep = padded(state["atoms"]), kernel("statistics", signals.dtype).sweep
+        for first in range(0, len(atoms), GROUP):
+            group = slice(first, first + GROUP)
+            slopes = signal_products[group] - times(code_products[group], atoms, signals.shape[1])
+            sweep(code_products[group, group].copy(), slopes, atoms[group], self.learning.nonnegative_atoms)
         state["atoms"] = np.ascontiguousarray(atoms[:, : signals.shape[1]])
 
     def replace(self, state: State, rows: Array, fresh: Array) -> None:

@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, row_norms, unit_rows
+from sparsecli.core.arrays import Array, Matrix, dense, row_norms, unit_rows
+from sparsecli.core.coding.coder import Coded
 from sparsecli.core.coherence import earlier_coherences
 
 DUPLICATE = 0.99  # the cosine above which two atoms count as one
-REFINEMENTS = 3
+SIGNALS_PER_ATOM, LEAST_SIGNALS = 8, 256  # whose residuals are searched
+DIRECTIONS, REFINEMENTS = 16, 3
+GROWTH = 2  # a new atom comes to explain more than the residuals first show
+ATOMS_PER_TRADE = 32
 
 
 def likeness(atoms: Array) -> Array:
@@ -26,6 +30,30 @@ def fresh_atoms(
     pool = pool[np.flatnonzero(is_new if is_new.sum() >= count else likeness(pool) <= DUPLICATE)[:count]]
     filler = random.standard_normal((count - len(pool), kept.shape[1])).astype(kept.dtype)
     return np.concatenate([pool, allowed(filler)] if len(filler) else [pool])
+
+
+def trades(
+    atoms: Array, energies: Array, signals: Matrix, coded: Coded, are_settled: bool
+) -> tuple[Array, Array]:
+    """The atoms to replace, and candidates for their places. `energies` is what each explains of a signal.
+
+    Those are the unused and the repeated ones and, once atoms `are_settled`, a few that explain less than a
+    new one would. That frees a learner that has spent two atoms on one direction and one atom on two.
+    """
+    cosines = likeness(atoms)
+    worth = np.where(cosines > DUPLICATE, 0, energies * (1 - cosines**2))  # what no other atom explains
+    order, count = np.argsort(worth, kind="stable"), int((worth == 0).sum())
+    if not (count or are_settled):
+        return order[:0], atoms[:0]
+    rows = slice(None, None, max(1, signals.shape[0] // (SIGNALS_PER_ATOM * len(atoms) + LEAST_SIGNALS)))
+    signals, codes = dense(signals[rows]), coded.codes[rows]
+    residuals = signals - codes @ atoms
+    directions, gains = lacking_directions(residuals, DIRECTIONS, 1 + codes.nnz // len(atoms))
+    if are_settled:
+        gains = gains[: 1 + len(atoms) // ATOMS_PER_TRADE]
+        count = max(count, int((GROWTH * gains > worth[order[: len(gains)]]).sum()))
+    worst = np.argsort(-coded.residual_norms[rows], kind="stable")[: 2 * count]
+    return order[:count], np.concatenate([directions, residuals[worst], signals[worst]])
 
 
 def lacking_directions(residuals: Array, count: int, users: int) -> tuple[Array, Array]:

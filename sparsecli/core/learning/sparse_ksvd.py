@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, row_divisors, row_norms
+from sparsecli.core.arrays import Array, row_divisors
 from sparsecli.core.coding.coder import make_coder
 from sparsecli.core.iteration import State
 from sparsecli.core.learning.ksvd import KSvd
@@ -24,9 +24,8 @@ class SparseKSvd(KSvd):
             raise UsageError(
                 f"--atom-sparsity: {learning.atom_sparsity} is more than the base's {len(base)} atoms"
             )
-        self._coder = make_coder(
-            base, Coding(sparsity=learning.atom_sparsity or max(1, min(base.shape) // 4))
-        )
+        sparsity = learning.atom_sparsity or max(1, min(base.shape) // 4)
+        self._coder, self._precise = make_coder(base, Coding(sparsity=sparsity)), base.astype(np.float64)
 
     def start(self, state: State) -> None:
         state["base"] = self._coder.atoms
@@ -39,24 +38,24 @@ class SparseKSvd(KSvd):
         state["atoms"][rows], state["atom_codes"][rows] = self._nearest(fresh)
 
     def refit(self, fit: Any, state: State, atoms: Array, target: Array) -> None:
-        base = self._coder.atoms
-        wanted = target[: base.shape[1]]
+        width = self._precise.shape[1]
         for atom, code in enumerate(state["atom_codes"]):
             fit.take_out(atom)
-            if wanted.any():
-                greedy, support = self._coder(wanted[None]).codes, np.flatnonzero(code)
-                refitted = np.linalg.lstsq(base[support].T, wanted)[0]  # greedy coding may do worse
-                choices = [(greedy.indices, greedy.data), (support, refitted)]
-                sums = np.array([weights @ base[parts] for parts, weights in choices])
-                lengths = row_norms(sums)  # of projections, so the longer is the nearer
-                if lengths[best := lengths.argmax()] > 0:
-                    parts, weights = choices[best]
-                    code[:] = 0
-                    code[parts], atoms[atom, : len(wanted)] = (
-                        weights / lengths[best],
-                        sums[best] / lengths[best],
-                    )
+            parts, weights = self._better_code(target[:width], code.nonzero()[0])
+            nearest = weights @ self._precise[parts]
+            if length := np.sqrt(nearest @ nearest):
+                code[:] = 0
+                code[parts], atoms[atom, :width] = weights / length, nearest / length
             fit.put_back(atom)
+
+    def _better_code(self, wanted: Array, support: Array) -> tuple[Array, Array]:
+        """The greedy code, unless least squares on the present support explains more."""
+        greedy, rows = self._coder(wanted[None]).codes, self._precise[support]
+        products = rows @ wanted
+        refitted = np.linalg.solve(rows @ rows.T, products)
+        if refitted @ products > greedy.data @ (self._precise[greedy.indices] @ wanted):
+            return support, refitted
+        return greedy.indices, greedy.data
 
     def _nearest(self, directions: Array) -> tuple[Array, Array]:
         """The nearest unit atoms that few of the base's make, and their codes."""

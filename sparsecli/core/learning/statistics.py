@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, Matrix
 from sparsecli.core.kernels import kernel, padded
+from sparsecli.core.products import as_factor, times
 
 
 def no_statistics(atoms: Array) -> tuple[Array, Array]:
@@ -12,5 +13,13 @@ def no_statistics(atoms: Array) -> tuple[Array, Array]:
     return np.zeros((len(atoms), len(atoms)), atoms.dtype), padded(np.zeros_like(atoms))
 
 
-def accumulate(signals: Array, codes: sparse.csr_array, code_products: Array, signal_products: Array) -> None:
-    kernel("statistics", signals.dtype).accumulate(codes, padded(signals), code_products, signal_products)
+def accumulate(
+    signals: Matrix, codes: sparse.csr_array, code_products: Array, signal_products: Array
+) -> None:
+    sums, (count, width) = kernel("statistics", signals.dtype), (codes.shape[1], signals.shape[1])
+    sums.add_code_products(codes, code_products)
+    if isinstance(signals, np.ndarray):
+        sums.add_signal_products(codes, padded(signals), signal_products)
+    else:
+        factor = as_factor(codes.toarray(), signals.dtype)
+        signal_products[:, :width] += times(signals, factor, count, transposed=True)[:, :count].T

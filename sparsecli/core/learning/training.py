@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, dense, row_norms, scale_rows
+from sparsecli.core.arrays import Array, dense, is_sparse, row_norms, scale_rows
 from sparsecli.core.blas import single_threaded_blas
 from sparsecli.core.iteration import random_for
 from sparsecli.core.signals import Block
@@ -14,6 +14,7 @@ from sparsecli.errors import InputError
 HELD_OUT = 2048
 LEAST_HELD_OUT = 20  # a score on fewer says nothing, so the training signals are scored instead
 MOST_SPAN_VALUES = 1 << 27
+MOST_DENSITY = 0.1  # above it, dense products are faster
 SPLIT, BATCHES = range(2)  # occasions for random numbers
 
 
@@ -29,17 +30,23 @@ class TrainingSet:
         self.count, self.width, self.dtype = len(usable), sample.values.shape[1], sample.values.dtype
         self.scale = float(1 / np.sqrt(np.square(self._norms).sum() / self.count))
         held = min(HELD_OUT, self.count // 10)
-        self.has_held_out = held >= LEAST_HELD_OUT
-        self.held_out_rows = np.sort(usable[:held] if self.has_held_out else usable)
-        self._rows = usable[held:] if self.has_held_out else usable
+        has_held_out = held >= LEAST_HELD_OUT
+        self.held_out_rows = np.sort(usable[:held] if has_held_out else usable)
+        self._rows = usable[held:] if has_held_out else usable
         self._usable = usable
         self.coordinates = self.width  # how many values a signal comes out with
-        self.as_features: Callable[[Array], Array] = lambda rows: rows
+        self.as_features: Callable[[Array], Array] = lambda atoms: atoms
 
     @property
     def is_wide(self) -> bool:
         """Whether `move_into_span` would halve the signals' length, in modest memory."""
         return 2 * len(self._sample) <= self.width and len(self._sample) * self.width <= MOST_SPAN_VALUES
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether signals come out as sparse matrices."""
+        values = self._sample.values
+        return is_sparse(values) and values.size <= MOST_DENSITY * len(self._sample) * self.width
 
     def move_into_span(self) -> None:
         """From now on signals come out in an orthonormal basis of their span, where all useful atoms lie."""
@@ -95,4 +102,5 @@ class TrainingSet:
     def _take(self, rows: Array, factors: Array | None = None) -> Block:
         block = self._sample[rows]
         factors = np.full(len(rows), self.scale) if factors is None else factors
-        return Block(dense(scale_rows(block.values, factors.astype(self.dtype))), block.known)
+        values = scale_rows(block.values, factors.astype(self.dtype))
+        return Block(values if self.is_sparse else dense(values), block.known)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import sparse
 
-from sparsecli.core.arrays import Array, unit_rows
+from sparsecli.core.arrays import Array, Matrix, unit_rows
 from sparsecli.core.iteration import State
 from sparsecli.settings.learning import Learning
 
@@ -18,13 +18,14 @@ class Updater(ABC):
     products: tuple[str, ...] = ("atoms",)  # the parts of the state that go in the result
 
     def __init__(self, learning: Learning, base: Array | None) -> None:
-        self.learning, self.base = learning, base
+        """`base` is for the learner whose atoms are sparse themselves."""
+        self.learning = learning
 
     def start(self, state: State) -> None:  # noqa: B027
         """Forget all but the atoms."""
 
     @abstractmethod
-    def update(self, state: State, signals: Array, codes: sparse.csr_array) -> None:
+    def update(self, state: State, signals: Matrix, codes: sparse.csr_array) -> None:
         """The atoms stay of unit length. `signals` is left as it is."""
 
     def allowed(self, directions: Array) -> Array:

@@ -28,7 +28,8 @@ def updated(method, batches, atoms, base=None, **options):
 
 
 @pytest.mark.parametrize("nonnegative", [False, True])
-def test_online_sweeps_over_fading_statistics(problem, tier, nonnegative):
+def test_online_sweeps_over_fading_statistics(problem, tier, nonnegative, monkeypatch):
+    monkeypatch.setattr("sparsecli.core.learning.online.GROUP", 3)
     signals, atoms, codes = problem
     batches = [(signals[part::12], codes[part::12]) for part in range(12)]
     found = updated("online", batches, atoms, nonnegative_atoms=nonnegative)["atoms"]
