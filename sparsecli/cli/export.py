@@ -30,7 +30,7 @@ def export(file: Path, what: str | None, output: Path, **options: Any) -> dict[s
     result = read_result(file)
     name = (what or next((name for name in USUAL if name in result), "atoms")).strip("/")
     if name not in result:
-        held = ", ".join(path for path in result.arrays if not path.startswith("images/alpha"))
+        held = ", ".join(path for path in result.arrays if "images/alpha" not in path)
         raise InputError(f"{file}: has no /{name}; give --what one of {held}")
     source = result.column(name)
     if name == "atoms":

@@ -9,7 +9,7 @@ from typing import Any
 
 TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # as malloc.h numbers them
 LARGEST_KEPT = 1 << 25  # where glibc's own thresholds end up in a process that has run for a while
-UNUSED_NUMPY = ("f2py", "testing", "polynomial")
+UNUSED_NUMPY = ("f2py", "testing")
 
 
 def tune_process() -> None:

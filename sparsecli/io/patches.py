@@ -1,15 +1,62 @@
 """Opening image files as patches."""
 
 from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
 
+import numpy as np
+
+from sparsecli.core.arrays import Array
 from sparsecli.core.bases import picture_shape
 from sparsecli.core.result import Result
 from sparsecli.core.windows import refuse_windows
 from sparsecli.errors import InputError, UsageError
-from sparsecli.imaging.patch_source import choose_patch_shape
-from sparsecli.io.images import FoundImage, ImageFile, open_image
-from sparsecli.io.results.images import FilePatches
+from sparsecli.imaging.patch_source import PatchSource, choose_patch_shape
+from sparsecli.io.images import FoundImage, ImageFile, ImageKind, open_image
+from sparsecli.io.results.originals import checksums
 from sparsecli.settings.signals import Patching, PixelLimit
+
+
+class FilePatches(PatchSource):
+    """The patches of image files, each known to results by its entry in `names`."""
+
+    def __init__(
+        self,
+        files: Sequence[ImageFile],
+        names: Sequence[str],
+        shape: tuple[int, ...],
+        stride: int,
+        takes_nan: bool,
+    ) -> None:
+        self.files, self.names = files, names
+        is_double = any(page.dtype == "float64" for file in files for page in file.kind.pages)
+        stacks = [file.stack(takes_nan) for file in files]
+        super().__init__(stacks, shape, stride, np.float64 if is_double else np.float32)
+        if self.count == len(files):
+            self.signal_names = names
+
+    def origins(self) -> dict[str, Any]:
+        """Where each image's patches start, and all that is needed to write it back."""
+        return {
+            "images/names": self.names,
+            "checksums": partial(checksums, [file.path for file in self.files]),
+            "images/first_rows": self.image_starts[:-1],
+            "images/kinds": list(map(cache(ImageKind.to_json), (file.kind for file in self.files))),
+            **{
+                alpha_path(image, number): partial(_alpha, file, number)
+                for image, file in enumerate(self.files)
+                for number, page in enumerate(file.kind.pages)
+                if page.has_alpha
+            },
+        }
+
+
+def alpha_path(image: int, page: int) -> str:
+    return f"images/alpha/{image}-{page}"
+
+
+def _alpha(file: ImageFile, page: int) -> Array | None:
+    return file.read(page).alpha
 
 
 def open_patches(

@@ -1,8 +1,8 @@
-"""The `/images` group: where each image's patches start, and all that is needed to write it back."""
+"""Writing the images that a result holds the patches of."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,10 @@ from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.result import Result
 from sparsecli.core.source import Source
 from sparsecli.errors import InputError, UsageError
-from sparsecli.imaging.patch_source import PatchSource
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.plane import Plane, from_unit
 from sparsecli.io.atomic import outputs_together
 from sparsecli.io.images import (
-    ImageFile,
     ImageKind,
     check_writable,
     is_image,
@@ -30,43 +28,11 @@ from sparsecli.io.images import (
 )
 from sparsecli.io.matrices.failures import damaged, reading
 from sparsecli.io.outputs import check_outputs, make_folders
-from sparsecli.io.results.originals import checksums, spare_originals
+from sparsecli.io.patches import alpha_path
+from sparsecli.io.results.originals import spare_originals
 
 DECODING_WORK = 400  # multiplications' worth of time for each pixel of a patch
 LONGEST_RUN = 64  # images that are written as one block
-
-
-class FilePatches(PatchSource):
-    """The patches of image files, each known to results by its entry in `names`."""
-
-    def __init__(
-        self,
-        files: Sequence[ImageFile],
-        names: Sequence[str],
-        shape: tuple[int, ...],
-        stride: int,
-        takes_nan: bool,
-    ) -> None:
-        self.files, self.names = files, names
-        is_double = any(page.dtype == "float64" for file in files for page in file.kind.pages)
-        stacks = [file.stack(takes_nan) for file in files]
-        super().__init__(stacks, shape, stride, np.float64 if is_double else np.float32)
-        if self.count == len(files):
-            self.signal_names = names
-
-    def origins(self) -> dict[str, Any]:
-        return {
-            "images/names": self.names,
-            "checksums": partial(checksums, [file.path for file in self.files]),
-            "images/first_rows": self.image_starts[:-1],
-            "images/kinds": list(map(cache(ImageKind.to_json), (file.kind for file in self.files))),
-            **{
-                _alpha_path(image, number): partial(_alpha, file, number)
-                for image, file in enumerate(self.files)
-                for number, page in enumerate(file.kind.pages)
-                if page.has_alpha
-            },
-        }
 
 
 @dataclass(frozen=True)
@@ -87,7 +53,7 @@ class StoredImage:
         first = self.first_row
         for number, (page, grid) in enumerate(zip(self.kind.pages, self.grids, strict=True)):
             pixels = from_unit(grid.average(blocks_between(first, first + grid.count)), page.dtype)
-            alpha = self.result[_alpha_path(self.number, number)] if page.has_alpha else None
+            alpha = self.result[alpha_path(self.number, number)] if page.has_alpha else None
             if alpha is not None and (np.shape(alpha), alpha.dtype) != (pixels.shape[:2], pixels.dtype):
                 raise damaged(self.result.name, f"the transparency of {self.name} does not fit it")
             yield Plane(pixels, alpha)
@@ -149,9 +115,8 @@ def _stored_images(result: Result, count: int) -> list[StoredImage]:
     known: dict[str, tuple[ImageKind, list[Grid]]] = {}
     with reading(result.name):
         shape, stride = tuple(result.settings["patch_shape"]), result.settings["stride"]
-        for number, (name, text) in enumerate(
-            zip(result["images/names"], result["images/kinds"], strict=True)
-        ):
+        described = zip(result["images/names"], result["images/kinds"], strict=True)
+        for number, (name, text) in enumerate(described):
             if text not in known:  # a folder's images are mostly of one kind
                 kind = ImageKind.from_json(text)
                 grids = [Grid(page.picture, shape, stride) for page in kind.pages]
@@ -176,14 +141,6 @@ def _check_rebuildable(images: list[StoredImage]) -> None:
                 f"{image.result.name}: a stride of {grid.stride} left gaps between the patches, so "
                 f"{image.name} cannot be rebuilt; decode to an .h5 file"
             )
-
-
-def _alpha_path(image: int, page: int) -> str:
-    return f"images/alpha/{image}-{page}"
-
-
-def _alpha(file: ImageFile, page: int) -> Array | None:
-    return file.read(page).alpha
 
 
 def _read(patches: Source, first: int, span: tuple[int, int]) -> Array:
