@@ -12,8 +12,8 @@ from sparsecli.core.arrays import Array, dense
 from sparsecli.core.coding.coder import Coder, make_coder
 from sparsecli.core.coding.nnls import QuadraticCoder
 from sparsecli.core.factorization.coders import Given, Whitened
-from sparsecli.core.factorization.fit import best_fit
-from sparsecli.core.factorization.frame import framed
+from sparsecli.core.factorization.fit import Fit, best_fit
+from sparsecli.core.factorization.frame import Frame, framed
 from sparsecli.core.factorization.passes import Passes, default_room
 from sparsecli.core.factorization.ranks import search
 from sparsecli.core.memory import require_memory
@@ -61,42 +61,53 @@ def factorizing(signals: SignalsLike, init: AtomsLike | None, options: dict[str,
     passes, frame = framed(passes, settings)
     passes.worker_room = room
 
-    rank, arrays = settings.ranks[0], {}
-    if len(settings.ranks) > 1:
-        rank, arrays["rank_curve"] = search(passes, frame, settings, seed)
-        if rank == settings.ranks[-1]:
-            warn(f"--rank {settings.rank}: the highest rank predicts best; a higher one may be better still")
-    fit, comparison = best_fit(
-        passes, frame, settings, rank, seed, None if initial is None else frame.inward(initial)
-    )
-    atoms = fit.atoms
-    if settings.is_convex:
-        atoms = frame.outward(atoms).astype(prepared.dtype)
-        atoms = np.maximum(atoms, 0) if settings.bound == "zero" else atoms  # rounding
-
-    coder = make_coder(np.ascontiguousarray(atoms), settings.coding())
+    rank, arrays = _chosen_rank(passes, frame, settings, seed)
+    start = None if initial is None else frame.inward(initial)
+    fit, comparison = best_fit(passes, frame, settings, rank, seed, start)
+    coder = make_coder(_finished_atoms(fit, frame, settings), settings.coding())
     arrays |= {"atoms": coder.atoms, "history": fit.history, **comparison, **labels_of(prepared)}
-    stored = settings_of(prepared, **_options_of(settings, rank), seed=seed, coder=coder.coding.given())
     if frame.whitening is not None:
         arrays |= {"origin": frame.origin, "whitening": frame.whitening / frame.scale}
         coder = Whitened(coder.atoms, coder.coding, arrays["origin"], arrays["whitening"])
+
+    stored = settings_of(prepared, **_options_of(settings, rank), seed=seed, coder=coder.coding.given())
     stream = coding_stream(Result("factors", stored, arrays), prepared, coder.fitted_to(prepared))
     if prepared.is_sparse and isinstance(coder, QuadraticCoder):
         stream = replace(stream, spans=passes.spans)  # it keeps them sparse, so blocks can be long
     if fit.codes is not None:
-        stream = replace(
-            stream, compute=partial(_given_codes, prepared, coder, ArraySource(fit.codes * frame.scale))
-        )
-    summary: dict[str, Any] = {
+        codes = ArraySource(fit.codes * frame.scale)
+        stream = replace(stream, compute=partial(_given_codes, prepared, coder, codes))
+    summary = _summary(fit, settings, comparison)
+    return replace(stream, summarize=lambda totals: {**stream.summarize(totals), **summary})
+
+
+def _chosen_rank(
+    passes: Passes, frame: Frame, settings: Factorizing, seed: int
+) -> tuple[int, dict[str, Any]]:
+    """With the arrays that tell how it was chosen."""
+    if len(settings.ranks) == 1:
+        return settings.ranks[0], {}
+    rank, curve = search(passes, frame, settings, seed)
+    if rank == settings.ranks[-1]:
+        warn(f"--rank {settings.rank}: the highest rank predicts best; a higher one may be better still")
+    return rank, {"rank_curve": curve}
+
+
+def _finished_atoms(fit: Fit, frame: Frame, settings: Factorizing) -> Array:
+    atoms = frame.outward(fit.atoms) if settings.is_convex else fit.atoms
+    if settings.bound == "zero":  # which the frame's rounding may have crossed
+        atoms = np.maximum(atoms, 0)
+    return np.ascontiguousarray(atoms, fit.atoms.dtype)
+
+
+def _summary(fit: Fit, settings: Factorizing, comparison: dict[str, Array]) -> dict[str, Any]:
+    return {
         "method": settings.method,
-        "rank": rank,
+        "rank": len(fit.atoms),
         "iterations": len(fit.history),
         "converged": fit.settled,
+        **({"stability": float(comparison["stability"].mean())} if comparison else {}),
     }
-    if comparison:
-        summary["stability"] = float(comparison["stability"].mean())
-    summarize = stream.summarize
-    return replace(stream, summarize=lambda totals: {**summarize(totals), **summary})
 
 
 def _given_codes(signals: Signals, coder: Coder, codes: ArraySource, span: Span) -> Part:

@@ -35,22 +35,16 @@ def learn_dict(
     if (scale := options.pop("scale", None)) is not None:
         return learn_coupled(signals, {**options, "scale": scale, "init": init, "base": base}, _summary)
     learning = Learning.pick(options).with_method(has_base=base is not None)
-    prepared = as_signals(
-        signals,
-        {"center": False, **options} if learning.nonnegative_atoms else options,
-        init,
-        sampled=True,
-    )
+    preparing = {"center": False, **options} if learning.nonnegative_atoms else options
+    prepared, seed = as_signals(signals, preparing, init, sampled=True), seed_of(options)
     initial = None if init is None else as_dictionary(init, prepared).atoms
     base = DEFAULT_BASE if base is None and learning.method == "sparse-ksvd" else base
     base_atoms = None if base is None else as_dictionary(base, prepared).atoms
-    sample = _sample(prepared, learning, seed_of(options))
-    learned = learn(sample, learning, seed_of(options), initial, prepared.name, base_atoms)
-    settings = settings_of(
-        prepared, **{**vars(learned.learning), "coder": learned.coding.given()}, seed=seed_of(options)
-    )
+    sample = _sample(prepared, learning, seed)
+    learned = learn(sample, learning, seed, initial, prepared.name, base_atoms)
+    settings = settings_of(prepared, **{**vars(learned.learning), "coder": learned.coding.given()}, seed=seed)
     arrays = {**learned.arrays, "history": learned.history, **labels_of(prepared, per_signal=False)}
-    arrays |= detector_arrays(sample, prepared, learned, learning, seed_of(options))
+    arrays |= detector_arrays(sample, prepared, learned, learning, seed)
     return Result("dictionary", settings, arrays, {"signals": len(sample), **_summary(learned)})
 
 

@@ -91,17 +91,14 @@ class Selecting(Options):
                 raise UsageError(f"{flag(name)} and {flag(other)}: do not go together; drop one")
         if self.batch_size is not None and not self.online:
             raise UsageError("--batch-size: applies only to --online; drop it")
-        for name in ("batch_size", "count"):
-            if given.get(name, 0) % self.block_size and (
-                name == "batch_size" or given[name] < self.block_size
-            ):
-                raise UsageError(
-                    f"{flag(name)}: {given[name]} would split a block of {self.block_size}; raise it"
-                )
+        split = f"would split a block of {self.block_size}; raise it"
+        if self.batch_size and self.batch_size % self.block_size:
+            raise UsageError(f"--batch-size: {self.batch_size} {split}")
+        if self.count and self.count < self.block_size:
+            raise UsageError(f"--count: {self.count} {split}")
         method = choose_method(SELECTORS, self.method, given)
-        return replace(
-            self, method=method, polish=self.polish is not False and "polish" in SELECTORS[method].takes
-        )
+        polish = self.polish is not False and "polish" in SELECTORS[method].takes
+        return replace(self, method=method, polish=polish)
 
     def resolved(self, candidates: int, width: int, room: int) -> Self:
         """With the sizes filled in, for a ground set of which the quotas let one signal use `room` atoms."""

@@ -50,7 +50,7 @@ def framed(passes: Passes, settings: Factorizing) -> tuple[Passes, Frame]:
         whitening, colouring = _whitening(passes, origin)
         passes = passes.changed(partial(_whitened, origin, whitening), whitening.shape[1])
     elif settings.is_convex:
-        origin = passes.features.minima * passes.features.is_full
+        origin = passes.features.minima * (passes.features.left_out == 0)
         passes = passes.changed(partial(_moved, origin.astype(passes.dtype)))
     scale = float(np.sqrt(passes.totals.energy / passes.count)) or 1.0
     return passes.changed(partial(_divided, scale)), Frame(origin, scale, whitening, colouring)
@@ -76,9 +76,8 @@ def _scatter(means: Array, block: Block) -> Array:
 
 
 def _whitened(means: Array, whitening: Array, block: Block) -> Block:
-    return Block(
-        np.concatenate([part @ whitening for part in _centred(means, block)], dtype=block.values.dtype)
-    )
+    parts = [part @ whitening for part in _centred(means, block)]
+    return Block(np.concatenate(parts, dtype=block.values.dtype))
 
 
 def _centred(means: Array, block: Block) -> Iterator[Array]:
@@ -100,7 +99,6 @@ def _moved(origin: Array, block: Block) -> Block:
 def _divided(scale: float, block: Block) -> Block:
     if isinstance(block.values, np.ndarray):
         return Block(np.divide(block.values, scale, order="C"), block.known)
-    indices, indptr = (
-        each.astype(np.int32, copy=False) for each in (block.values.indices, block.values.indptr)
-    )
-    return Block(sparse.csr_array((block.values.data / scale, indices, indptr), shape=block.values.shape))
+    values = block.values
+    indices, indptr = (each.astype(np.int32, copy=False) for each in (values.indices, values.indptr))
+    return Block(sparse.csr_array((values.data / scale, indices, indptr), shape=values.shape))

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import accumulate, pairwise
 from math import ceil
 from threading import Lock
@@ -12,37 +11,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sparsecli.core.arrays import Array, Matrix, stack, stored_values
+from sparsecli.core.factorization.survey import Features, Totals
 from sparsecli.core.memory import machine_bytes
 from sparsecli.core.parallel import BLOCK_WORK, Span, map_blocks, spans
 from sparsecli.core.products import pitch_of
-from sparsecli.core.signals import Block, Signals, first_where
+from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import Source
 
 BLOCKS = 32  # aimed at, within the limits below: every block hands back sums the size of the atoms
 LEAST_WORK = 1 << 24  # multiplications in the product of a block and a factor
 MOST_VALUES = 1 << 22
 LEAST_PER_FEATURE = 128  # values in a block, to outweigh those sums
-LEAST_ROWS, MOST_ROWS = 16, 1 << 15
+MOST_ROWS = 1 << 15
 PROBE_ROWS = 256
 
 Answer = TypeVar("Answer")
-
-
-@dataclass(frozen=True)
-class Totals:
-    energy: float
-    stored: int
-    has_missing: bool
-    first_negative: tuple[int, int] | None
-
-
-@dataclass(frozen=True)
-class Features:
-    """Over the known entries, and zero for a feature that has none."""
-
-    minima: Array
-    means: Array
-    is_full: Array  # whether it is stored for every signal
 
 
 class Passes(Source):
@@ -107,7 +90,7 @@ class Passes(Source):
 
     def changed(self, change: Callable[[Block], Block], width: int | None = None) -> "Passes":
         """With `change` made to each block. The new blocks take the place in memory of the old."""
-        passes = Passes(partial(_changed, self, change), self.sizes, self, self.room)
+        passes = Passes(partial(Passes._changed_block, self, change), self.sizes, self, self.room)
         passes.width = width or self.width
         return passes
 
@@ -121,26 +104,15 @@ class Passes(Source):
 
     @cached_property
     def totals(self) -> Totals:
-        parts = list(self.map(_totals, label="Reading"))
-        places = zip(self.spans, (part.first_negative for part in parts), strict=True)
-        return Totals(
-            sum(part.energy for part in parts),
-            sum(part.stored for part in parts),
-            any(part.has_missing for part in parts),
-            next(((start + place[0], place[1]) for (start, _), place in places if place), None),
-        )
+        return Totals.joined(list(self.map(Totals.of, label="Reading")), self.spans)
 
     @cached_property
     def features(self) -> Features:
-        minima, (sums, known, stored) = np.full(self.width, np.inf), np.zeros((3, self.width))
-        for own_minima, own_sums, own_known, own_stored in self.map(_features):
-            np.minimum(minima, own_minima, out=minima)
-            sums += own_sums
-            known += own_known
-            stored += own_stored
-        is_full = stored == self.count
-        minima = np.where(is_full & (known > 0), minima, np.minimum(minima, 0))
-        return Features(minima, sums / np.maximum(known, 1), is_full)
+        return reduce(Features.joined, self.map(Features.of))
+
+    def _changed_block(self, change: Callable[[Block], Block], number: int) -> Block:
+        block = self._held.pop(number, None)
+        return change(self._fetch(number) if block is None else block)
 
     def _shares(self, rows: Array) -> list[Array]:
         """Ascending positions, block by block and counted from each block's start."""
@@ -160,19 +132,13 @@ def _block_rows(signals: Signals, rank: int) -> int:
         probe = signals.read(0, min(PROBE_ROWS, signals.count))
         stored = 1 + probe.size // probe.shape[0]
     least = max(LEAST_WORK // pitch_of(rank, signals.dtype), LEAST_PER_FEATURE * signals.width)
-    most = max(MOST_VALUES, LEAST_ROWS * stored)
-    values = min(max(signals.count * stored / BLOCKS, least), most)
+    values = min(max(signals.count * stored / BLOCKS, least), MOST_VALUES)
     blocks = ceil(signals.count / min(values / stored, MOST_ROWS))
     return ceil(signals.count / (blocks + blocks % 2 if blocks > 1 else 1))
 
 
 def _read(signals: Signals, cuts: Sequence[Span], number: int) -> Block:
     return signals.block(*cuts[number])
-
-
-def _changed(passes: Passes, change: Callable[[Block], Block], number: int) -> Block:
-    block = passes._held.pop(number, None)
-    return change(passes._fetch(number) if block is None else block)
 
 
 def _picked(passes: Passes, pick: tuple[int, Array]) -> Block:
@@ -185,26 +151,3 @@ def _kept(passes: Passes, kept: Sequence[tuple[int, Array]], number: int) -> Blo
 
 def _visit(function: Callable[..., Answer], passes: Passes, item: tuple[Any, ...]) -> Answer:
     return function(passes.block(item[0]), *item[1:])
-
-
-def _totals(block: Block) -> Totals:
-    values = stored_values(block.values)
-    negative = first_where(block.values, values < 0) if values.min(initial=0) < 0 else None
-    return Totals(block.energy, values.size, block.known is not None, negative)
-
-
-def _features(block: Block) -> tuple[Array, Array, Array | int, Array | int]:
-    """For each feature: the least stored value, the sum, and how many are known and stored."""
-    values, width = block.values, block.values.shape[1]
-    if isinstance(values, np.ndarray):
-        known, counts = (True, len(block)) if block.known is None else (block.known, block.known.sum(axis=0))
-        return (
-            values.min(0, initial=np.inf, where=known),
-            values.sum(0, float, where=known),
-            counts,
-            len(block),
-        )
-    minima = np.full(width, np.inf, values.dtype)
-    np.minimum.at(minima, values.indices, values.data)
-    stored = np.bincount(values.indices, minlength=width)
-    return minima, np.bincount(values.indices, values.data, width), len(block), stored

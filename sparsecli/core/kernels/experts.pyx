@@ -74,15 +74,12 @@ def learn(real[:, ::1] totals, const real[::1] temperatures, const real[:, ::1] 
 cdef inline real add_rows(const real* first, const real* second, real* sums, Py_ssize_t size) noexcept nogil:
     """Returns the largest sum."""
     cdef vec tops = splat(-INFINITY), value
-    cdef real top = -INFINITY
     cdef Py_ssize_t i
     for i in range(size // LANES):
         value = load(first + i * LANES) + load(second + i * LANES)
         store(sums + i * LANES, value)
         tops = larger(value, tops)
-    for i in range(LANES):
-        top = max(top, (<real*>&tops)[i])
-    return top
+    return largest(tops)
 
 
 cdef inline real weigh(

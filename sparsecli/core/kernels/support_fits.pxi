@@ -1,4 +1,4 @@
-# Least-squares fits of signals on given supports. Each is so small that a lane is its due.
+# Least-squares fits of signals on given supports. They are small, so each has one lane of a vector.
 #
 # `signals` is blocks × members × features, and the members of a block share a support. A row of `supports`
 # lists positions in `gains.chosen`, and then -1. An empty place acts as an atom that is orthogonal to all.

@@ -1,7 +1,8 @@
 # What each atom v of a ground set would gain, if a block swapped it for an atom u of its support.
 #
-# With c the residual's correlations, ν an atom's squared distance from the span of the support, d the unit
-# direction that the span loses with u, ω = d·signal and e = d·v, the exact gain is (c + ωe)²/(ν + e²) − ω².
+# With c the residual's correlations, ν an atom's squared distance from the span of the support, d the
+# unit direction that the span loses with u, ω = d·signal and e = d·v, the exact gain is
+#     (c + ωe)²/(ν + e²) − ω².
 # With a curvature M it is c²/M − Mw², for u's weight w. To add v is to swap it for an empty place.
 
 include "support_fits.pxi"

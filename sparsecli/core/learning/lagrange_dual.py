@@ -32,9 +32,11 @@ class LagrangeDual(OptimalDirections):
             hessian = 2 * (solution[free] @ solution[free].T) * inverse[np.ix_(free, free)]
             step = np.zeros_like(multipliers)
             step[free] = np.linalg.solve(hessian + np.diag(1e-12 * inverse.diagonal()[free]), gradient[free])
-            trials = (np.maximum(multipliers - step / 2**halvings, 0) for halvings in range(MOST_HALVINGS))
-            better = next(((trial, there) for trial in trials if (there := at(trial))[0] < dual), None)
-            if better is None:
+            for halvings in range(MOST_HALVINGS):
+                trial = np.maximum(multipliers - step / 2**halvings, 0)
+                if (there := at(trial))[0] < dual:
+                    break
+            else:
                 break
-            multipliers, (dual, solution, inverse) = better
+            multipliers, (dual, solution, inverse) = trial, there
         return solution

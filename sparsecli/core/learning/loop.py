@@ -55,14 +55,7 @@ def learn(
     `base` is for the learner whose atoms are sparse themselves.
     """
     training = TrainingSet(sample, name, seed)
-    fitting = max(1, min(DEFAULT_ATOMS, training.count // 2, 16 * training.width))
-    count = learning.atoms or (fitting if initial is None else len(initial))
-    if initial is not None and len(initial) > count:
-        raise InputError(f"--init: has {len(initial)} atoms, more than --atoms {count}; drop --atoms")
-    if initial is None and count > training.count:
-        raise InputError(f"--atoms: {count} is more than the {training.count} usable signals; lower it")
-    size = count * (4 * count + 8 * training.width) * training.dtype.itemsize
-    require_memory(size, f"--atoms: learning {count:,} atoms", "ask for fewer")
+    count = _atom_count(training, learning, initial)
     coding = learning.coding().resolved(count, training.width)
     learning = replace(learning.with_method(), atoms=count, sparsity=coding.sparsity)
     updater: Updater = LEARNERS[str(learning.method)].load()(learning, base)
@@ -75,6 +68,18 @@ def learn(
     arrays = {name: outcome.state[f"best_{name}"] for name in updater.products}
     arrays["atoms"] = training.as_features(arrays["atoms"])
     return Learned(arrays, learning, coding, history, outcome.settled, held_out)
+
+
+def _atom_count(training: TrainingSet, learning: Learning, initial: Array | None) -> int:
+    fitting = max(1, min(DEFAULT_ATOMS, training.count // 2, 16 * training.width))
+    count = learning.atoms or (fitting if initial is None else len(initial))
+    if initial is not None and len(initial) > count:
+        raise InputError(f"--init: has {len(initial)} atoms, more than --atoms {count}; drop --atoms")
+    if initial is None and count > training.count:
+        raise InputError(f"--atoms: {count} is more than the {training.count} usable signals; lower it")
+    size = count * (4 * count + 8 * training.width) * training.dtype.itemsize
+    require_memory(size, f"--atoms: learning {count:,} atoms", "ask for fewer")
+    return count
 
 
 def _gains_from_span(training: TrainingSet, learning: Learning, updater: Updater) -> bool:

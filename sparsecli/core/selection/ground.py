@@ -105,9 +105,10 @@ class Ground(ArraySource):
 
     def openings(self, chosen: Array) -> Iterator[Array]:
         """Masks of the atoms that may come next; the second is for when none in the first helps."""
-        yield self.conflicts(chosen).sum(axis=0) == 0
+        is_chosen = np.bincount(chosen, minlength=len(self)) > 0
+        yield ~is_chosen if self.max_coherence == 1 else ~(is_chosen | is_chosen @ self.neighbours)
         if self.yields:
-            yield np.bincount(chosen, minlength=len(self)) == 0
+            yield ~is_chosen
 
 
 def family_quotas(names: Sequence[str], quotas: Mapping[str, int]) -> tuple[Array, Array]:

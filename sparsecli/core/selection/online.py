@@ -6,6 +6,7 @@ every atom would have gained after those of the experts before it. Their rates a
 """
 
 from functools import partial, reduce
+from math import ceil
 from operator import iadd
 
 import numpy as np
@@ -40,15 +41,16 @@ class Online(Iteration):
         self, signals: Signals, ground: Ground, selecting: Selecting, rule: type[Exact], seed: int
     ) -> None:
         self.signals, self.ground, self.selecting = signals, ground, selecting
-        self.rule, self.seed, self._experts = rule, seed, kernel("experts", np.float64)
-        self.reservoir = Reservoir(signals.width, selecting.block_size, signals.dtype)
-        fitting, members = max(1, READ_VALUES // signals.width), selecting.block_size
-        batch = min(-(-signals.count // DEFAULT_ROUNDS), fitting)
-        self.batch = min(selecting.batch_size or batch + -batch % members, signals.count)
+        self.rule, self.seed = rule, seed
+        self.capacity, members = selecting.capacity(signals.width), selecting.block_size
+        self.reservoir = Reservoir(signals.width, members, signals.dtype)
+        fitting = max(1, READ_VALUES // signals.width)
+        usual = min(ceil(signals.count / DEFAULT_ROUNDS), fitting)
+        self.batch = min(selecting.batch_size or members * ceil(usual / members), signals.count)
         self.stretch = self.batch * int(np.clip(fitting // self.batch, 1, MOST_ROUNDS_A_STEP))
-        self.steps, self.capacity = -(-signals.count // self.stretch), selecting.capacity(signals.width)
-        self.rounds = -(-signals.count // self.batch)
+        self.rounds, self.steps = ceil(signals.count / self.batch), ceil(signals.count / self.stretch)
         self.teachers = max(LEAST_TEACHERS, TEACHERS // (4 if selecting.polish else 1) // self.rounds)
+        self._experts = kernel("experts", np.float64)
 
     def start(self) -> State:
         experts = self.selecting.atoms or 0
@@ -72,10 +74,10 @@ class Online(Iteration):
 
     def leaders(self, state: State, turns: int) -> Array:
         """At each turn, each expert's best atom that is still to be had, if it ever gained."""
-        totals, zeros = state["totals"], np.zeros(len(state["gaps"]))
-        totals, picks = np.where(totals > NEGLIGIBLE * state["energies"].sum(), totals, -np.inf), []
+        totals = np.where(state["totals"] > NEGLIGIBLE * state["energies"].sum(), state["totals"], -np.inf)
+        coldest, picks = np.full(len(totals), COLDEST), []
         for _ in range(turns):
-            picks.append(self._draw(totals, zeros + COLDEST, zeros))
+            picks.append(self._draw(totals, coldest, np.zeros(len(totals))))
             totals[:, picks[-1]] = -np.inf
         return np.concatenate(picks)
 
@@ -96,10 +98,9 @@ class Online(Iteration):
         state["gaps"] += self._experts.learn(state["totals"], temperatures, changes, some.unit)
 
         whole = Sample(signals, members)
-        error = partial(_error, whole, exact.among_chosen(), self.capacity)
-        state["errors"][number] = whole.unit * sum(
-            map_blocks(error, whole.spans(8 * len(chosen), self.capacity))
-        )
+        errors_of = partial(_error, whole, exact.among_chosen(), self.capacity)
+        errors = map_blocks(errors_of, whole.spans(8 * len(chosen), self.capacity))
+        state["errors"][number] = whole.unit * sum(errors)
         state["energies"][number] = whole.unit * whole.energies().sum()
 
 

@@ -24,10 +24,8 @@ class Polish(Iteration):
         self.selector, self.selected = selector, selected
 
     def start(self) -> State:
-        return {
-            **{name: self.selected[name].copy() for name in ("chosen", "supports")},
-            "is_done": np.array(False),
-        }
+        state = {name: self.selected[name].copy() for name in ("chosen", "supports")}
+        return {**state, "is_done": np.array(False)}
 
     def step(self, state: State, number: int) -> float:
         selector, chosen, supports = self.selector, state["chosen"], state["supports"]
@@ -60,8 +58,5 @@ def _survey(
 ) -> tuple[Array, float, Array]:
     signals = sample.blocks(item[0])
     supports = inner.improved(signals, item[1], MOVES)
-    return (
-        supports,
-        float(inner.errors(signals, supports).sum(dtype=float)),
-        gains.exchanges(signals, supports),
-    )
+    error = float(inner.errors(signals, supports).sum(dtype=float))
+    return supports, error, gains.exchanges(signals, supports)

@@ -21,9 +21,8 @@ class Reservoir:
         return {"kept": np.zeros((0, self.members * self.width), self.dtype), "priorities": np.zeros(0)}
 
     def offer(self, state: State, signals: Array, random: np.random.Generator) -> None:
-        blocks = np.pad(signals, ((0, -len(signals) % self.members), (0, 0))).reshape(
-            -1, self.members * self.width
-        )
+        whole = np.pad(signals, ((0, -len(signals) % self.members), (0, 0)))
+        blocks = whole.reshape(-1, self.members * self.width)
         priorities = np.append(state["priorities"], row_norms(blocks) ** 2 / (1 - random.random(len(blocks))))
         best = np.argsort(-priorities, kind="stable")[: min(self.size + 1, np.count_nonzero(priorities))]
         state["kept"], state["priorities"] = np.concatenate([state["kept"], blocks])[best], priorities[best]

@@ -52,26 +52,16 @@ def select(signals: Signals, ground: Ground, selecting: Selecting, seed: int) ->
 
 
 def _offline(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -> Selected:
-    method = SELECTORS[str(selecting.method)].load()
     pool = draw_pool(signals, selecting, ground.atoms, seed)
     if FEATURES_PER_ATOM * len(ground) <= signals.width:
         ground, pool = ground.in_own_span(pool)
-    if selecting.count or selecting.average_sparsity:  # a shared budget would not bear the weights
-        sample = Sample(pool, selecting.block_size)
-    else:
-        blocks = method.default_signals // min(selecting.block_size, 8)
-        sample = thinned(pool, selecting.block_size, blocks, random_for(seed, THINNING))
-    if selecting.average_sparsity:
-        selector = SharedBudget(sample, ground, selecting, method.curvature)
-    else:
-        selector = method(sample, ground, selecting)
+    selector = _selector(pool, ground, selecting, seed)
     chosen, history, exchanges = _choose(selector)
-    coding = _coding(signals, selecting, len(chosen))
-    block = Block(pool)
+    coding, block = _coding(signals, selecting, len(chosen)), Block(pool)
     coder = make_coder(ground.atoms[chosen], coding).fitted_to(Signals(ArraySource(pool), Preparing()))
     coded = code_block(coder, block)
     summary = {
-        "signals": sample.signals,
+        "signals": selector.sample.signals,
         "iterations": len(history),
         "exchanges": exchanges,
         "relative_error": relative_error(coded.squared_error, block.energy),
@@ -79,6 +69,16 @@ def _offline(signals: Signals, ground: Ground, selecting: Selecting, seed: int) 
         "mean_nonzeros": coded.codes.nnz / len(pool),
     }
     return Selected(chosen, coding, {"history": np.array(history)}, summary)
+
+
+def _selector(pool: Array, ground: Ground, selecting: Selecting, seed: int) -> Selector:
+    method, members = SELECTORS[str(selecting.method)].load(), selecting.block_size
+    if selecting.average_sparsity:  # a shared budget would not bear the weights of a thinned pool
+        return SharedBudget(Sample(pool, members), ground, selecting, method.curvature)
+    if selecting.count:
+        return method(Sample(pool, members), ground, selecting)
+    blocks = method.default_signals // min(members, 8)
+    return method(thinned(pool, members, blocks, random_for(seed, THINNING)), ground, selecting)
 
 
 def _online(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -> Selected:

@@ -8,6 +8,7 @@ from sparsecli.core.iteration import random_for
 from sparsecli.core.kernels import aligned_zeros
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span, spans
+from sparsecli.core.products import pitch_of
 from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError
@@ -34,7 +35,7 @@ class Sample(ArraySource):
             rows, weights = np.arange(-(-len(values) // members)), np.ones(1)
         else:
             values = values[block_rows(rows, members, len(values))]
-        signals = aligned_zeros((len(rows) * members, self.features + -self.features % 16), values.dtype)
+        signals = aligned_zeros((len(rows) * members, pitch_of(self.features, values.dtype)), values.dtype)
         np.multiply(values, np.float64(self.scale), out=signals[: len(values), : self.features])
         self.signals = len(values)
         super().__init__(signals.reshape(len(rows), -1))
@@ -81,9 +82,8 @@ def draw_pool(signals: Signals, selecting: Selecting, atoms: Array, seed: int) -
     default = min(fitting, DEFAULT_SIGNALS) if selecting.average_sparsity else fitting
     count = min(selecting.count or int(default), signals.count)
     require_memory(4 * count * row_bytes, f"{signals.name}: a sample of {count:,} signals", "lower --count")
-    pool = completed(
-        Runs(signals, selecting.block_size).sample(count, random_for(seed, POOL)), atoms, selecting
-    )
+    drawn = Runs(signals, selecting.block_size).sample(count, random_for(seed, POOL))
+    pool = completed(drawn, atoms, selecting)
     if not pool.any():
         raise no_usable_signals(signals)
     return pool

@@ -61,12 +61,11 @@ class Selector(Iteration):
     def settled(self, state: State, history: list[float]) -> bool:
         return bool(state["next"] == NONE)
 
-    def gains(self, state: State, curvature: float = 0.0) -> Gains:
-        return Gains(self.ground, state["chosen"], state["gram"], curvature)
+    def gains(self, state: State) -> Gains:
+        return Gains(self.ground, state["chosen"], state["gram"])
 
     def _look_ahead(self, state: State) -> None:
-        openings = (
-            self.ground.openings(state["chosen"]) if len(state["chosen"]) != self.selecting.atoms else ()
-        )
+        is_complete = len(state["chosen"]) == self.selecting.atoms
+        openings = () if is_complete else self.ground.openings(state["chosen"])
         found = (self.best(state, is_open) for is_open in openings if is_open.any())
         state["next"] = np.array(next((atom for atom in found if atom != NONE), NONE))

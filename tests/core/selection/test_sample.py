@@ -27,7 +27,7 @@ def test_a_weighted_sample_stands_for_its_pool(draw, members):
     pool[::2] = 0
     sample = draw(pool, members)
     assert sample.signals == pytest.approx(600, abs=4)
-    signals = sample.blocks((0, sample.count)).reshape(-1, 16)[:, :3] / sample.scale
+    signals = sample.blocks((0, sample.count)).reshape(sample.count * members, -1)[:, :3] / sample.scale
     np.testing.assert_allclose(np.square(signals).sum(axis=0), np.square(pool).sum(axis=0), rtol=0.15)
 
 
