@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -14,13 +15,13 @@ from sparsecli.errors import InputError
 from sparsecli.io.hdf5 import open_hdf5
 from sparsecli.io.matrices.failures import damaged
 from sparsecli.io.matrices.hdf5_chunks import INFLATED, ChunkedSlabs, SpilledSlabs
-from sparsecli.io.matrices.slabs import BAND_BYTES, RawSlabs, Slabs
+from sparsecli.io.matrices.slabs import BAND_BYTES, RawPieces, RawSlabs, Slabs
 from sparsecli.io.matrices.stamp import FileStamp
 from sparsecli.io.matrices.text import as_text, printable
 
 PLAUSIBLE_COMPRESSION = 10_000  # gzip's best is about 1,000
 DEEPEST_VIRTUAL = 8
-LEAST_INFLATED = 1 << 13  # bytes: the library loops faster over smaller chunks
+LEAST_INFLATED, LEAST_RAW = 1 << 13, 1 << 12  # bytes: the library loops faster over smaller chunks
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ def slabs_of(dataset: h5py.Dataset, name: str, axis: int = 0) -> Slabs:
         return DecodedSlabs(*layout, dataset.name, None)
     chunk_bytes, properties = _chunk_bytes(dataset), dataset.id.get_create_plist()
     filters = tuple(properties.get_filter(number)[0] for number in range(properties.get_nfilters()))
+    if is_plain and not filters and dataset.ndim == 1 and (offsets := _chunk_offsets(dataset)):
+        return RawPieces(*layout, dataset.chunks[0], offsets)
     filters = filters if filters in INFLATED and is_plain and chunk_bytes >= LEAST_INFLATED else ()
     slabs = ChunkedSlabs(*layout, dataset.name, dataset.chunks, filters)
     if slabs.band * slabs.slice_bytes > max(BAND_BYTES, chunk_bytes):
         return SpilledSlabs(*layout, dataset.name, dataset.chunks, filters)
-    together = max(1, READ_BYTES // chunk_bytes) if dataset.ndim == 1 else 1  # each fetch opens the file
-    return slabs if filters else DecodedSlabs(*layout, dataset.name, dataset.chunks[axis] * together)
+    return slabs if filters else DecodedSlabs(*layout, dataset.name, dataset.chunks[axis])
 
 
 def check_readable(dataset: h5py.Dataset, name: str) -> None:
@@ -72,6 +74,17 @@ def missing_file(name: str, target: str) -> InputError:
 
 def _chunk_bytes(dataset: h5py.Dataset) -> int:
     return prod(dataset.chunks or (0,)) * dataset.dtype.itemsize
+
+
+def _chunk_offsets(vector: h5py.Dataset) -> tuple[int, ...] | None:
+    """If all its chunks are stored. Versions of HDF5 differ on whether a user block counts in an offset."""
+    if vector.file.userblock_size or _chunk_bytes(vector) < LEAST_RAW:
+        return None
+    chunks: list[Any] = []
+    vector.id.chunk_iter(chunks.append)
+    offsets = {chunk.chunk_offset[0]: chunk.byte_offset for chunk in chunks}
+    firsts = range(0, len(vector), vector.chunks[0])
+    return tuple(offsets[first] for first in firsts) if all(first in offsets for first in firsts) else None
 
 
 def _backing_bytes(dataset: h5py.Dataset, name: str, depth: int) -> int:

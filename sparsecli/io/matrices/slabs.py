@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -123,12 +124,37 @@ class RawSlabs(Slabs):
         runs = slab.reshape(1 if is_one_run else prod(self.shape[:-1]), -1).view(np.uint8)
         first = self.offset + start * (self.slice_bytes if self.axis == 0 else self.dtype.itemsize)
         stride = self.length * self.dtype.itemsize
-        with self.file.unchanged_path().open("rb", buffering=0) as file:
-            for number, run in enumerate(runs):
-                done = 0
-                while done < len(run):
-                    count = os.preadv(file.fileno(), [run[done:].data], first + number * stride + done)
-                    if count == 0:
-                        raise damaged(self.file.path, "it ends early")
-                    done += count
+        _fill(self.file, ((run, first + number * stride) for number, run in enumerate(runs)))
         return slab
+
+
+@dataclass(frozen=True)
+class RawPieces(Slabs):
+    """A vector of plain values, with `piece` of them at each offset."""
+
+    piece: int
+    offsets: tuple[int, ...]
+
+    @property
+    def band(self) -> int:
+        return 1
+
+    def fetch(self, start: int, stop: int) -> Array:
+        slab, runs = np.empty(stop - start, self.dtype), []
+        for first in range(start - start % self.piece, stop, self.piece):
+            low, high = max(start, first), min(stop, first + self.piece)
+            offset = self.offsets[first // self.piece] + (low - first) * self.dtype.itemsize
+            runs.append((slab[low - start : high - start].view(np.uint8), offset))
+        _fill(self.file, runs)
+        return slab
+
+
+def _fill(stamp: FileStamp, runs: Iterable[tuple[Array, int]]) -> None:
+    """Each run of bytes from its offset in the file."""
+    with stamp.unchanged_path().open("rb", buffering=0) as file:
+        for run, offset in runs:
+            done = 0
+            while done < len(run):
+                if not (count := os.preadv(file.fileno(), [run[done:].data], offset + done)):
+                    raise damaged(stamp.path, "it ends early")
+                done += count

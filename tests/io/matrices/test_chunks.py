@@ -76,3 +76,15 @@ def test_the_columns_of_a_result_share_its_names():
     result = sparsecli.read_result("x.h5")
     assert result.column("means").signal_names == ["a", "b"]
     assert result.column("means").signal_names is result.column("signals").signal_names
+
+
+@pytest.mark.parametrize(("written", "user_block"), [(5000, 0), (3000, 0), (5000, 512)])
+def test_a_vector_in_plain_chunks_that_are_out_of_order(tmp_path, written, user_block):
+    values = np.arange(5000.0) * (np.arange(5000) < written)
+    with h5py.File(tmp_path / "x.h5", "w", userblock_size=user_block) as file:
+        vector = file.create_dataset("x", (5000,), ">f8", chunks=(600,))
+        for start in reversed(range(0, written, 600)):
+            vector[start : start + 600] = values[start : start + 600]
+    source = open_matrix(tmp_path / "x.h5", signals_in="columns")
+    for start, stop in [(0, 5000), (599, 601), (600, 1200), (1234, 4999)]:
+        np.testing.assert_array_equal(source.read(start, stop), values[start:stop, None])
