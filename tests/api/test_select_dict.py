@@ -89,15 +89,27 @@ def test_modular_maximises_the_largest_squared_correlations(problem):
     assert rows_of(result) == expected
 
 
-def test_omp_evaluation_takes_the_atom_that_codes_best(problem):
+def test_omp_evaluation_takes_the_atom_that_codes_best(problem, tier):
     signals, ground = problem
 
     def worth(atoms):
         return -sparsecli.encode(signals, ground[atoms], sparsity=min(3, len(atoms)), method="omp").objective
 
-    result = sparsecli.select_dict(signals, ground_set=ground, atoms=7, sparsity=3, method="omp-evaluation")
-    assert rows_of(result) == greedily(worth, 7, 20)
+    result = sparsecli.select_dict(signals, ground_set=ground, atoms=11, sparsity=3, method="omp-evaluation")
+    assert rows_of(result) == greedily(worth, 11, 20)
     assert result.history[-1] == pytest.approx(-worth(rows_of(result)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_omp_evaluation_takes_no_atom_for_rounding_alone(planted, dtype):
+    ground = np.linalg.qr(np.random.default_rng(0).standard_normal((24, 24)))[0]
+    signals = (planted(100, 24, 6, sparsity=2)[2] @ ground[:6]).astype(dtype)
+    ground = np.concatenate([ground, planted(width=24, atoms=30, seed=1)[1]])
+    with pytest.warns(SparsecliWarning, match="stopped at 6 of 10"):
+        result = sparsecli.select_dict(
+            signals, ground_set=ground, atoms=10, sparsity=2, method="omp-evaluation"
+        )
+    assert sorted(rows_of(result)) == list(range(6))
 
 
 @pytest.mark.parametrize("method", ["replacement-greedy", "replacement-omp", "replacement-omp-decay"])

@@ -23,7 +23,7 @@ cdef class Swaps:
     """For one lane of `fits` at a time. The gains of a block's members add up."""
 
     cdef Fits fits
-    cdef const real[::1] families
+    cdef const real* families  # the ground set keeps them
     cdef const int32_t[::1] quotas
     cdef bint has_quotas, keeps_table
     cdef Py_ssize_t spacing
@@ -38,9 +38,11 @@ cdef class Swaps:
     cdef real least  # a gain that rounding cannot make
 
     def __init__(self, Fits fits, ground, bint keeps_table=False):
+        cdef const real[::1] families
         self.fits, self.keeps_table, self.has_quotas = fits, keeps_table, ground.quotas is not None
         if self.has_quotas:
-            self.families, self.quotas = ground.padded_families, ground.quotas
+            families, self.quotas = ground.padded_families, ground.quotas
+            self.families = &families[0]
         self.spacing = fits.stride if keeps_table else GROUP * LANES
         self.gains = scratch(fits.memory, fits.stride + fits.capacity * self.spacing)
         self.table = self.gains + fits.stride
@@ -191,4 +193,4 @@ cdef class Swaps:
 
     cdef inline mask _is_kin(self, Py_ssize_t place, Py_ssize_t at) noexcept nogil:
         cdef real family = self.families[self.in_use[place]] if place < self.size else -1
-        return <mask>(load(&self.families[at]) == splat(family))
+        return <mask>(load(self.families + at) == splat(family))

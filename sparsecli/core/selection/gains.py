@@ -62,9 +62,3 @@ class Gains:
 
 def empty_supports(count: int, capacity: int) -> Array:
     return np.full((count, capacity), -1, np.int32)
-
-
-def without(supports: Array, dropped: Array) -> Array:
-    """The supports with the marked places taken out, and the gaps closed."""
-    order = np.argsort(dropped, axis=1, kind="stable")
-    return np.take_along_axis(np.where(dropped, np.int32(-1), supports), order, axis=1)

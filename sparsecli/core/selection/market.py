@@ -14,7 +14,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import State
 from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks, spans
-from sparsecli.core.selection.gains import Gains, empty_supports, without
+from sparsecli.core.selection.gains import Gains, empty_supports
 from sparsecli.core.selection.ground import Ground
 from sparsecli.core.selection.sample import Sample
 from sparsecli.core.selection.selector import NEGLIGIBLE, NONE, Selector
@@ -87,8 +87,10 @@ class SharedBudget(Selector):
         rows = np.flatnonzero(takes | drops)
         rows = rows[np.argsort(state["sizes"][rows], kind="stable")]  # supports are fitted side by side
         takes, drops = takes[rows], drops[rows]
-        dropped = drops[:, None] & (np.arange(self.capacity) == state["weakest"][rows, None])
-        supports, sizes = without(state["supports"][rows], dropped), state["sizes"][rows] - drops
+        supports, sizes = state["supports"][rows], state["sizes"][rows] - drops
+        gaps = state["weakest"][rows[drops]]
+        supports[drops, gaps] = supports[drops, sizes[drops]]
+        supports[drops, sizes[drops]] = -1
         supports[takes, sizes[takes]] = slot
         state["supports"][rows], state["sizes"][rows] = supports, sizes + takes
         pieces = [slice(*span) for span in spans(len(rows), 2e4 + 4 * np.mean(sizes**3), self.sample.width)]

@@ -7,7 +7,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.iteration import Iteration, State
 from sparsecli.core.parallel import Span, map_blocks
-from sparsecli.core.selection.gains import Gains, without
+from sparsecli.core.selection.gains import Gains
 from sparsecli.core.selection.sample import Sample
 from sparsecli.core.selection.selector import Selector
 
@@ -45,12 +45,18 @@ class Polish(Iteration):
         state["is_done"] = np.array(table[slot, atom] <= max(TOLERANCE * error, selector.negligible))
         if not state["is_done"]:
             state["chosen"] = np.append(np.delete(chosen, slot), atom).astype(np.int32)
-            rest = without(supports, supports == slot)
-            state["supports"] = rest - (rest > slot)
+            state["supports"] = _without(supports, slot)
         return selector.sample.objective(error)
 
     def settled(self, state: State, history: list[float]) -> bool:
         return bool(state["is_done"])
+
+
+def _without(supports: Array, slot: int) -> Array:
+    """Once that chosen atom is gone, with the gaps closed in the supports and among the chosen."""
+    is_gone = supports == slot
+    renumbered = np.where(is_gone, np.int32(-1), supports - (supports > slot))
+    return np.take_along_axis(renumbered, np.argsort(is_gone, axis=1, kind="stable"), axis=1)
 
 
 def _survey(

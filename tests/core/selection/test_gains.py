@@ -130,3 +130,14 @@ def test_improving_makes_three_best_moves_among_the_chosen(tier, members, quotas
                 (case.best_move(block, support, atom) for atom in CHOSEN), key=lambda move: move[0]
             )[1]
         assert sorted(atoms_of(found)) == sorted(support)
+
+
+@pytest.mark.parametrize("members", [1, 5])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_block_is_fitted_alike_in_any_lane_and_batch(tier, members, dtype):
+    case, order = Case(members, None, dtype=dtype), np.random.default_rng(0).permutation(19 * 6) % 6
+    gains, few, many = case.gains, (case.signals, SUPPORTS), (case.signals[order], SUPPORTS[order])
+    np.testing.assert_allclose(gains.totals(*many), 19 * gains.totals(*few), rtol=1e-12)
+    np.testing.assert_array_equal(gains.errors(*many), gains.errors(*few)[order])
+    inner = gains.among_chosen()
+    np.testing.assert_array_equal(inner.improved(*many, 2), inner.improved(*few, 2)[order])
