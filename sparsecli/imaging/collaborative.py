@@ -5,6 +5,7 @@ effective for single-image denoising". They work on (components, height, width),
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.groups import Groups, filter_groups, find_groups
 from sparsecli.imaging.noise import Noise, patch_covariance
-from sparsecli.imaging.recipes import RECIPES, Pilot, Recipe
+from sparsecli.imaging.recipes import RECIPES, Filtering, Recipe
 from sparsecli.imaging.smooth_fill import enlarged, reduced
 from sparsecli.imaging.wiener import SIDE, sliding_wiener
 from sparsecli.imaging.windows import local_mean, padded, window_sums
@@ -20,7 +21,7 @@ from sparsecli.imaging.windows import local_mean, padded, window_sums
 SINGLE_PRECISION_RANGE = 500  # in sigmas; beyond it the rounding of a group's Gram matrix rivals the noise
 WIDEST_RANGE = 1e10
 SHIFTS = (2, 1, 3, 0)  # of the grid of references, from pass to pass
-SEARCH_FEEDBACK = 0.3  # the share of the residual that the search sees
+FIRST_SEARCH_FEEDBACK, SEARCH_FEEDBACK = 0.1, 0.4  # the share of the residual that the search sees
 NEARNESS, PILOT_NEARNESS, TAPER = 0.5, 0.2, 1.0
 GRAIN_POWER = 0.3
 LEAST_COARSE_SIDE = 32
@@ -55,12 +56,18 @@ def denoise(values: Array, noise: Noise, effort: str | None, **_: object) -> Arr
 def _estimate(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: Recipe) -> Array:
     """The noise has this `autocorrelation`, times the `levels_of` the clean image at each pixel."""
     variances = autocorrelation[:, :1, :1] * levels_of(local_mean(noisy, 5))
-    estimate = _pilot(noisy, variances.astype(noisy.dtype), recipe.pilot)
-    levels, stressed = levels_of(estimate), autocorrelation * _grain(autocorrelation) ** GRAIN_POWER
-    estimate = _passes(noisy, estimate, stressed, levels, recipe)
-    for guide, values, level, lags in zip(estimate, noisy, levels, stressed, strict=True):
-        covariance = recipe.wiener_noise * patch_covariance(lags, SIDE)
-        guide += recipe.wiener_share * (sliding_wiener(guide, values, level, covariance) - guide)
+    filterings = [recipe.luma, *[recipe.chroma] * (len(noisy) - 1)]
+    groups = find_groups(noisy[:1], **vars(recipe.pilot), nearness=PILOT_NEARNESS)
+    pilot = np.array([_pilot(groups, *each) for each in zip(noisy, variances, filterings, strict=True)])
+    stressed = autocorrelation * _grain(autocorrelation) ** GRAIN_POWER
+    parts = zip(noisy, stressed, levels_of(pilot), filterings, pilot, pilot, strict=True)
+    components = [Component(*each) for each in parts]
+    for index, search in enumerate(recipe.passes):
+        luma = components[0].with_residual(SEARCH_FEEDBACK if index else FIRST_SEARCH_FEEDBACK)
+        groups = find_groups(luma, **vars(search), shift=SHIFTS[index], nearness=NEARNESS)
+        for component in components:
+            component.refine(groups, passes_left=len(recipe.passes) - index)
+    estimate = np.array([component.finished() for component in components])
     if recipe.partner:
         estimate += recipe.partner_share * (
             _estimate(noisy, autocorrelation, levels_of, recipe.partner) - estimate
@@ -71,35 +78,41 @@ def _estimate(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: R
     return estimate
 
 
-def _pilot(noisy: Array, variances: Array, pilot: Pilot) -> Array:
-    """Few and large patches, whose Gram matrix the noise hardly disturbs."""
-    groups = find_groups(noisy[:1], pilot.size, pilot.count, window=pilot.window, nearness=PILOT_NEARNESS)
-    filtered = []
-    for values, variance in zip(noisy[:, None], variances, strict=True):
-        ridge = pilot.ridge * groups.size**2 * _mean_over(groups, variance)
-        filtered.append(filter_groups(groups, values, values, ridge, shrink=pilot.shrink, taper=TAPER))
-    return np.concatenate(filtered)
+def _pilot(groups: Groups, noisy: Array, variances: Array, filtering: Filtering) -> Array:
+    """From few and large patches, whose Gram matrix the noise hardly disturbs."""
+    ridge, values = filtering.pilot_ridge * groups.size**2 * _mean_over(groups, variances), noisy[None]
+    return filter_groups(groups, values, values, ridge, shrink=filtering.shrink, taper=TAPER)[0]
 
 
-def _passes(noisy: Array, estimate: Array, autocorrelation: Array, levels: Array, recipe: Recipe) -> Array:
-    earlier = estimate
-    for index, each in enumerate(recipe.passes):
-        residual = noisy - estimate
-        luma = estimate[:1] + SEARCH_FEEDBACK * residual[:1]
-        shift = SHIFTS[index % len(SHIFTS)]
-        groups = find_groups(
-            luma, each.size, each.count, window=each.window, step=each.step, shift=shift, nearness=NEARNESS
-        )
-        guides = estimate + each.guide * residual
-        inputs = estimate + each.feedback * residual + each.momentum * (estimate - earlier)
-        earlier, estimate = estimate, np.empty_like(estimate)
-        for component, (guide, values) in enumerate(zip(guides[:, None], inputs[:, None], strict=True)):
-            ridge = each.ridge * groups.members.shape[1] * _mean_over(groups, levels[component])
-            covariance = patch_covariance(autocorrelation[component], groups.size)
-            estimate[component] = filter_groups(
-                groups, guide, values, ridge, covariance=covariance, taper=TAPER
-            )[0]
-    return estimate
+@dataclass
+class Component:
+    """Luma or one chroma, (height, width), on its way from the pilot to the result."""
+
+    noisy: Array
+    autocorrelation: Array
+    levels: Array
+    filtering: Filtering
+    estimate: Array
+    earlier: Array
+
+    def with_residual(self, share: float) -> Array:
+        return (self.estimate + share * (self.noisy - self.estimate))[None]
+
+    def refine(self, groups: Groups, passes_left: int) -> None:
+        if passes_left > len(self.filtering.mixes):
+            return
+        mix = self.filtering.mixes[-passes_left]
+        guide = self.with_residual(mix.guide)
+        values = self.with_residual(mix.feedback) + mix.momentum * (self.estimate - self.earlier)
+        ridge = mix.ridge * groups.members.shape[1] * _mean_over(groups, self.levels)
+        covariance = patch_covariance(self.autocorrelation, groups.size)
+        self.earlier = self.estimate
+        self.estimate = filter_groups(groups, guide, values, ridge, covariance=covariance, taper=TAPER)[0]
+
+    def finished(self) -> Array:
+        covariance = self.filtering.wiener_noise * patch_covariance(self.autocorrelation, SIDE)
+        filtered = sliding_wiener(self.estimate, self.noisy, self.levels, covariance)
+        return self.estimate + self.filtering.wiener_share * (filtered - self.estimate)
 
 
 def _grain(autocorrelation: Array) -> Array:

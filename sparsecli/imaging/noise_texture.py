@@ -42,7 +42,7 @@ class Grain:
         """
         colour = min(np.sqrt(self.spectra[1:, :3].sum() / 2 / self.spectra[0, :3].sum()), 1)
         stake = max(share / 0.02, 1) ** (0.6 * (1 - colour))
-        is_directed = np.interp(stake * (self._directedness() - 1.5), [2, 7], [0, 1])
+        is_directed = np.interp(stake * (self._directedness() - 1.5), [2, 4.5, 10], [0, 0.5, 1])
         is_falling = np.interp(white_level(self.spectra[0], self.bands)[1], [0.35, 0.65], [0, 1])
         return float(1 - is_directed * is_falling)
 
@@ -88,4 +88,4 @@ class Grain:
         """The luma patches with a level spectrum between two frequencies, and the coefficients there."""
         is_kept = (self.bands.frequencies > low) & (self.bands.frequencies < high)
         gains = is_kept / np.sqrt(self.spectra[0]) @ self.bands.members.any(axis=0)
-        return self.bands.patches(self.luma * gains), np.count_nonzero(gains)
+        return self.bands.patches(self.luma * gains), int(np.count_nonzero(gains))
