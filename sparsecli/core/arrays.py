@@ -50,12 +50,14 @@ def stored_values(matrix: Matrix) -> Array:
 
 def sum_of_squares(matrix: Matrix) -> float:
     values = stored_values(matrix)
-    with np.errstate(all="ignore"):
-        runs, rest = values[: values.size // RUN * RUN].reshape(-1, RUN), values[values.size // RUN * RUN :]
-        quick = float(np.vecdot(runs, runs).sum(dtype=np.float64) + rest @ rest)
-        if values.dtype.kind == "f" and 1e-25 < quick < 1e35:  # far enough from the limits of float32
+    if values.size > RUN and values.dtype.kind == "f":
+        runs, rest = np.split(values, [values.size // RUN * RUN])
+        with np.errstate(all="ignore"):
+            runs = runs.reshape(-1, RUN)
+            quick = float(np.vecdot(runs, runs).sum(dtype=np.float64) + rest @ rest)
+        if 1e-25 < quick < 1e35:  # far enough from the limits of float32
             return quick
-        return float(np.einsum("i,i->", values, values, dtype=np.float64))
+    return float(np.einsum("i,i->", values, values, dtype=np.float64))
 
 
 def row_norms(matrix: Matrix) -> Array:

@@ -49,7 +49,7 @@ def built_in_atoms(names: str, shape: tuple[int, ...]) -> tuple[Array, list[str]
     require_memory(32 * count * prod(shape), subject, "name fewer families, or cut the signals shorter")
     parts = [make(shape[:2]) for make in makers]
     atoms, colours = stack(parts), shape[2]
-    kept = distinct_rows(atoms)
+    kept = np.arange(len(atoms)) if names in FAMILIES else distinct_rows(atoms)  # each is varied in itself
     atoms = atoms if len(kept) == len(atoms) else atoms[kept]
     origins = [(name, n) for name, part in zip(families, parts, strict=True) for n in range(len(part))]
     labels = [f"{origins[row][0]}:{origins[row][1] * colours + n}" for row in kept for n in range(colours)]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Self, get_args
 
@@ -30,13 +31,14 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+@cache
 def value_types(declared: Field[Any]) -> list[Any]:
     """[int] for a field of type `int` or `int | None`. The command line parses a value as the first."""
     return [kind for kind in get_args(declared.type) or [declared.type] if kind is not type(None)]
 
 
 def check_keywords(values: Collection[str], *groups: type["Options"]) -> None:
-    known = {each.name for group in groups for each in fields(group)}
+    known = {name for group in groups for name in group.__dataclass_fields__}
     if unknown := sorted(set(values) - known):
         raise UsageError(f"{unknown[0]}: no such option; choose from {', '.join(sorted(known))}")
 
@@ -46,20 +48,21 @@ class Options:
     """A group of options, each checked for its type and range on creation."""
 
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            value = getattr(self, declared.name)
-            if value is not None or declared.default is not None:
-                object.__setattr__(self, declared.name, _checked(declared, value))
+        for name, declared in self.__dataclass_fields__.items():
+            if (value := getattr(self, name)) is not declared.default:
+                object.__setattr__(self, name, _checked(declared, value))
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
         """The group's own options out of many. None stands for the default."""
-        names = [each.name for each in fields(cls) if values.get(each.name) is not None]
-        return cls(**{name: values[name] for name in names})
+        return cls(
+            **{name: values[name] for name in cls.__dataclass_fields__ if values.get(name) is not None}
+        )
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        return {each.name: value for each in fields(self) if (value := vars(self)[each.name]) != each.default}
+        declared = self.__dataclass_fields__
+        return {name: value for name, value in vars(self).items() if value != declared[name].default}
 
 
 def _checked(declared: Field[Any], value: Any) -> Any:

@@ -15,6 +15,7 @@ from sparsecli.settings.coding import DEFAULT_EXPONENT
 FAINT = 1e-6  # of the largest contribution: an atom below this is dropped for good
 SMOOTHING_DECAY, LEAST_SMOOTHING = 0.75, 0.003  # as shares of the largest weight
 GOLDEN = 0.618034
+NEGLIGIBLE = 1e-14  # an eigenvalue, as a share of the largest
 
 
 class Focuss(SystemCoder):
@@ -57,10 +58,15 @@ class Focuss(SystemCoder):
 
 
 def least_norm(atoms: Array, signal: Array, bound: float) -> Array:
-    """The shortest code whose residual is within `bound`, or else as short as any."""
-    is_overcomplete = len(atoms) > len(signal)
-    values, vectors = np.linalg.eigh(atoms.T @ atoms if is_overcomplete else atoms @ atoms.T)
-    kept = values > 1e-14 * values[-1]
+    """For a unit signal, the shortest code whose residual is within `bound`, or else as short as any."""
+    is_overcomplete = len(atoms) >= len(signal)
+    gram = atoms.T @ atoms if is_overcomplete else atoms @ atoms.T
+    if is_overcomplete and not bound:  # a code that fits and lies in the atoms' column space is the shortest
+        code = atoms @ np.linalg.solve(gram + NEGLIGIBLE * gram.trace() * np.eye(len(gram)), signal)
+        if np.linalg.norm(signal - code @ atoms) < 1e-10:
+            return code
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > NEGLIGIBLE * values[-1]
     values, vectors = values[kept], vectors[:, kept]
     # The signal's coordinates along the right singular vectors.
     coordinates = signal @ vectors if is_overcomplete else (atoms @ signal) @ vectors / np.sqrt(values)

@@ -33,52 +33,49 @@ class GreedyBlocks(GapDescent):
     def advance(self, state: State, rows: Array) -> None:
         np.minimum(state["least_objectives"], state["objectives"], out=state["least_objectives"])
         codes, slopes = state["codes"][rows], state["slopes"][rows]
-        blocks = list(map(self._block, codes, slopes))
-        for members, atoms in self._sharing(blocks):
-            size = 8.0 * len(atoms) * (5 * len(atoms) + self.split.gathered_width)
+        for members, block in self._sharing(self._wanted(codes, slopes)):
+            size = 8.0 * len(block) * (5 * len(block) + self.split.gathered_width)
             require_memory(
-                size, f"--method parallel-cd: a block of {len(atoms):,} atoms", "use parallel-fista"
+                size, f"--method parallel-cd: a block of {len(block):,} atoms", "use parallel-fista"
             )
-            gram = self.split.gram(atoms, None if self.known is None else self.known[rows[members[0]]])
-            for member in members:
-                block = blocks[member]
-                places = np.searchsorted(atoms, block)
-                codes[member, block] = self._minimised(
-                    gram[np.ix_(places, places)], codes[member, block], slopes[member, block]
-                )
+            gram = self.split.gram(block, None if self.known is None else self.known[rows[members.start]])
+            codes[members, block] = self._minimised(gram, codes[members, block], slopes[members, block])
         for name, values in self.evaluated(codes, rows).items():
             state[name][rows] = values
 
-    def _block(self, code: Array, slopes: Array) -> Array:
-        """The support, and as many atoms again: those that alone would lower the objective most."""
-        support = np.flatnonzero(code)
-        merits = (self.pull(slopes) - (self.coding.l1 or 0)) / np.sqrt(self.squares)
-        merits[support] = -np.inf
-        count = min(max(min(LEAST_NEWCOMERS, self.split.most_shared), len(support), 1), len(code))
-        return np.union1d(support, np.argpartition(-merits, count - 1)[:count])
+    def _wanted(self, codes: Array, slopes: Array) -> Array:
+        """Marks each support, and as many atoms again: those that alone would lower the objective most."""
+        wanted = codes != 0
+        merits = np.where(
+            wanted, -np.inf, (self.pull(slopes) - (self.coding.l1 or 0)) / np.sqrt(self.squares)
+        )
+        count = max(min(LEAST_NEWCOMERS, self.split.most_shared), wanted.sum(axis=1).max(), 1)
+        count = min(count, codes.shape[1])
+        np.put_along_axis(wanted, np.argpartition(merits, -count)[:, -count:], True, axis=1)
+        return wanted
 
-    def _sharing(self, blocks: list[Array]) -> Iterator[tuple[list[int], Array]]:
-        """Runs of signals whose atoms are fetched in one pass, and those atoms."""
-        members, atoms = [0], blocks[0]
-        for member, block in enumerate(blocks[1:], 1):
-            joined = np.union1d(atoms, block)
-            if self.known is not None or len(joined) > self.split.most_shared:
-                yield members, atoms
-                members, joined = [], block
-            members, atoms = [*members, member], joined
-        yield members, atoms
+    def _sharing(self, wanted: Array) -> Iterator[tuple[slice, Array]]:
+        """Runs of signals that are solved on one block, which is fetched in one pass, and its atoms."""
+        first, block = 0, wanted[0]
+        for member, marks in enumerate(wanted[1:], 1):
+            joined = block | marks
+            if self.known is not None or np.count_nonzero(joined) > self.split.most_shared:
+                yield slice(first, member), np.flatnonzero(block)
+                first, joined = member, marks
+            block = joined
+        yield slice(first, len(wanted)), np.flatnonzero(block)
 
-    def _minimised(self, gram: Array, code: Array, slopes: Array) -> Array:
+    def _minimised(self, gram: Array, codes: Array, slopes: Array) -> Array:
         """A Cholesky factor of the Gram matrix stands in for the atoms, however many features they have."""
         coding, lengths = self.coding, np.sqrt(gram.diagonal())
         lengths = np.where(lengths > 0, lengths, 1)
         factor, order, rank, _ = lapack.dpstrf(gram / np.outer(lengths, lengths), tol=DEPENDENT, lower=True)
-        order = order - 1
+        independent = order[:rank] - 1
         atoms = np.tril(factor)[np.argsort(order), :rank] * lengths[:, None]
-        correlations = (slopes + coding.l2 * code)[order[:rank]]
-        residual = solve_triangular(atoms[order[:rank]], correlations, lower=True)
+        correlations = (slopes + coding.l2 * codes)[:, independent]
+        residuals = solve_triangular(atoms[independent], correlations.T, lower=True).T
         lasso = Coding(method="lars", l1=coding.l1, l2=coding.l2, nonnegative=coding.nonnegative)
-        return make_coder(atoms, lasso)((code @ atoms + residual)[None]).codes.toarray()[0]
+        return make_coder(atoms, lasso)(codes @ atoms + residuals).codes.toarray()
 
 
 class ParallelGreedy(ParallelLasso):

@@ -16,7 +16,8 @@ from sparsecli.core.source import ArraySource
 from sparsecli.core.unloaded import Unloaded
 from sparsecli.settings.coding import DEFAULT_ITERATIONS, DEFAULT_TOLERANCE, Coding
 
-GROUP_VALUES = 1 << 20  # signals are solved together while their codes and residuals are no more than this
+# Signals are solved together while their codes and residuals are no more than the atoms, within these limits.
+GROUP_VALUES = 1 << 16, 1 << 20
 
 
 @dataclass
@@ -116,7 +117,8 @@ class ParallelLasso(Coder):
         return np.concatenate([each.pull(each.start()["slopes"]).max(axis=1) for each in starts])
 
     def _groups(self, signals: Matrix) -> list[slice]:
-        step = max(1, GROUP_VALUES // sum(self.atoms.shape))
+        count, width = self.atoms.shape
+        step = max(1, int(np.clip(count * width, *GROUP_VALUES)) // (count + width))
         return [slice(start, start + step) for start in range(0, signals.shape[0], step)]
 
     @cached_property

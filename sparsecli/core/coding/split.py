@@ -86,7 +86,7 @@ class ByRows(Split):
     def __init__(self, atoms: Signals) -> None:
         super().__init__(atoms)
         self.gathered_width = atoms.width
-        self.most_shared = min(SHARED_BYTES // (8 * atoms.width), 2 * SHARED_GRAM_ATOMS)
+        self.most_shared = min(SHARED_BYTES // (8 * atoms.width), SHARED_GRAM_ATOMS)
 
     def squared_norms(self) -> Array:
         return np.concatenate(list(self._map(_row_squares, self._spans)))

@@ -38,9 +38,12 @@ cdef class Block:
     cdef real* batch_masks
     cdef real* batch_squares
     cdef real* batch_correlations
-    cdef real* masked_atom
-    cdef real* computed_row
     cdef real batch_scales[BATCH]
+
+    cdef Py_ssize_t orders
+    cdef Py_ssize_t ordered_atoms[TILE]
+    cdef real* ordered_values
+    cdef real* computed_rows
 
     cdef real[::1] data, residual_norms
     cdef int32_t[::1] indices, indptr
@@ -60,7 +63,6 @@ cdef class Block:
             self.known, self.squared_panels = known.view(np.uint8), packed.squared_panels
             self.batch_masks = scratch(self.memory, BATCH * self.pitch)
             self.batch_squares = scratch(self.memory, BATCH * self.stride)
-            self.masked_atom = scratch(self.memory, self.pitch)
         else:
             gram = packed.gram_for(self.count, capacity)
             self.has_gram = gram is not None
@@ -69,7 +71,9 @@ cdef class Block:
         self.batch = scratch(self.memory, BATCH * self.pitch)
         self.batch_correlations = scratch(self.memory, BATCH * self.stride)
         self.residual = scratch(self.memory, self.pitch)
-        self.computed_row = scratch(self.memory, self.stride)
+        if not self.has_gram:
+            self.ordered_values = scratch(self.memory, TILE * self.pitch)
+            self.computed_rows = scratch(self.memory, TILE * self.stride)
         self.data = np.empty(self.count * capacity + 1, signals.dtype)
         self.indices = np.empty(self.count * capacity + 1, np.int32)
         self.indptr = np.zeros(self.count + 1, np.int32)
@@ -125,28 +129,42 @@ cdef class Block:
                 self.batch_squares[i] += self.ridge
 
     cdef inline const real* gram_row(self, Py_ssize_t atom) noexcept nogil:
-        """One atom's correlations with all, the ridge included. Valid until the next call."""
+        """One atom's correlations with all, the ridge included. Valid until the next is asked for."""
         if self.has_gram:
             return &self.gram[atom, 0]
-        cdef const real* values = &self.atoms[atom, 0]
-        if self.is_masked:
-            self._mask(values, self.masked_atom)
-            values = self.masked_atom
-        multiply_one(values, &self.panels[0, 0, 0], self.width, self.stride, self.computed_row)
-        self.computed_row[atom] += self.ridge
-        return self.computed_row
+        cdef const real* row = self.order_row(atom)
+        self.compute_rows()
+        return row
 
-    cdef inline void _mask(self, const real* values, real* target) noexcept nogil:
+    cdef inline const real* order_row(self, Py_ssize_t atom) noexcept nogil:
+        """Without a Gram matrix: where `compute_rows` will put that row. Up to TILE share one product."""
+        cdef real* values = self.ordered_values + self.orders * self.pitch
+        memcpy(values, &self.atoms[atom, 0], self.pitch * sizeof(real))
+        if self.is_masked:
+            self._mask(values)
+        self.ordered_atoms[self.orders] = atom
+        self.orders += 1
+        return self.computed_rows + (self.orders - 1) * self.stride
+
+    cdef inline void compute_rows(self) noexcept nogil:
+        cdef Py_ssize_t i
+        multiply(self.ordered_values, TILE if self.orders > 2 else self.orders, self.pitch,
+                 &self.panels[0, 0, 0], self.width, self.stride, self.computed_rows)
+        for i in range(self.orders):
+            self.computed_rows[i * self.stride + self.ordered_atoms[i]] += self.ridge
+        self.orders = 0
+
+    cdef inline void _mask(self, real* values) noexcept nogil:
         cdef const real* known = self.batch_masks + self.row % BATCH * self.pitch
         cdef Py_ssize_t i
         for i in range(self.pitch // LANES):
-            store(target + i * LANES, load(values + i * LANES) * load(known + i * LANES))
+            store(values + i * LANES, load(values + i * LANES) * load(known + i * LANES))
 
     cdef inline real measure(self, const int32_t* support, const real* weights, Py_ssize_t size) noexcept nogil:
         """Fill `residual` from the signal itself, and return its squared length."""
         subtract_rows(self.signal, &self.atoms[0, 0], self.pitch, support, weights, size, self.residual)
         if self.is_masked:
-            self._mask(self.residual, self.residual)
+            self._mask(self.residual)
         return dot(self.residual, self.residual, self.pitch)
 
     cdef inline void emit(

@@ -23,10 +23,11 @@ def code(
     cdef Py_ssize_t rows_bytes = (min(sparsity, 12) + 3) * block.stride * sizeof(real)
     cdef Py_ssize_t way, batch, first, count
     cdef Py_ssize_t ways = 4 if 4 * rows_bytes <= CACHE else 2 if 2 * rows_bytes <= CACHE else 1
+    ways = max(1, min(ways if block.has_gram else TILE, block.count))
     cdef list owners = [
         Pursuit(block, max_error, forward, nonnegative, resolution, dependence, price) for way in range(ways)
     ]
-    cdef void* pursuits[4]
+    cdef void* pursuits[TILE]
     cdef bint is_priced = bids is not None, busy
     for way in range(ways):
         pursuits[way] = <void*>owners[way]
@@ -43,6 +44,10 @@ def code(
                     (<Pursuit>pursuits[way]).choose()
                 for way in range(count):
                     busy |= (<Pursuit>pursuits[way]).take()
+                if not block.has_gram:
+                    for way in range(count):
+                        (<Pursuit>pursuits[way]).order_row()
+                    block.compute_rows()
                 for way in range(count):
                     (<Pursuit>pursuits[way]).look_further()
             for way in range(count):
@@ -64,6 +69,7 @@ cdef class Pursuit:
     cdef Py_ssize_t row, turns, atom, bought
     cdef real* correlations
     cdef const real* squares
+    cdef const real* ordered_row
     cdef double* bids  # NULL when atoms are free
     cdef Leader leader
     cdef real gain, step, inverse_distance, error, bound
@@ -125,16 +131,19 @@ cdef class Pursuit:
             break
         return self.going
 
+    cdef inline void order_row(self) noexcept nogil:
+        if self.going:
+            self.block.row = self.row  # for its mask
+            self.ordered_row = self.block.order_row(self.atom)
+
     cdef inline void look_further(self) noexcept nogil:
         """After `take`, score the atoms for the next `choose`."""
         if not self.going:
             return
-        if not self.block.has_gram:
-            self.block.turn_to(self.row)
         if self.forward and not self.nonnegative:  # the usual case gets a loop of its own, with no tests in it
-            self._advance(self.block.gram_row(self.atom), True, False)
+            self._advance(True, False)
         else:
-            self._advance(self.block.gram_row(self.atom), self.forward, self.nonnegative)
+            self._advance(self.forward, self.nonnegative)
         if self.infeasible:
             self.error += self._drop_negatives()
             self._scan(self.distances)
@@ -216,11 +225,12 @@ cdef class Pursuit:
             offer(&leader, score(load(correlations + i * LANES), distance, noise, nonnegative))
         self.leader = leader
 
-    cdef inline void _advance(self, const real* gram_row, bint forward, bint nonnegative) noexcept nogil:
+    cdef inline void _advance(self, bint forward, bint nonnegative) noexcept nogil:
         """Take the newest basis vector out of the correlations and distances, and score the atoms."""
         cdef Leader leader = first_of_ties()
         cdef real* correlations = self.correlations
         cdef real* distances = self.distances
+        cdef const real* gram_row = &self.block.gram[self.atom, 0] if self.block.has_gram else self.ordered_row
         cdef real inverse = self.inverse_distance, step = self.step
         cdef vec basis[GROUP]
         cdef vec noise = splat(self.noise), correlation, distance
