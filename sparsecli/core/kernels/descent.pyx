@@ -7,6 +7,8 @@ or else picks a working set of atoms and lets the solver improve the code on it.
 include "scratch.pxi"
 include "penalty.pxi"
 include "subproblem.pxi"
+include "working_set.pxi"
+include "newton.pxi"
 include "coordinate.pxi"
 include "proximal.pxi"
 
@@ -36,16 +38,15 @@ cdef class Descent:
     cdef uint8_t[::1] strikes
     cdef real[::1] distances, caution
     cdef bint is_masked
-    cdef Py_ssize_t count, stride, pitch, least_growth
+    cdef Py_ssize_t count, stride, pitch
     cdef double l1, group, fused, error_l1, longest
     cdef real ridge, clip
     cdef Solver solver
     cdef Penalty penalty
     cdef Subproblem part
+    cdef WorkingSet working_set
     cdef Coordinates coordinates
     cdef Proximal proximal
-    cdef real* gradient
-    cdef real* scores
     cdef real* roots  # of the features' weights in the subproblem
     cdef real* previous
 
@@ -59,17 +60,15 @@ cdef class Descent:
             self.known = known.view(np.uint8)
         self.l1, self.group, self.fused, self.error_l1, self.ridge = problem.penalties
         self.solver, self.longest = SOLVERS[problem.solver], problem.longest
-        self.least_growth = max(16, min(self.pitch // 16, self.count // 32))
         self.strikes = np.zeros(len(codes), np.uint8)
         self.distances = np.full(len(codes), np.inf, codes.dtype)
         self.caution = np.ones(len(codes), codes.dtype)
         self.penalty = Penalty(self.count, problem.nonnegative)
         self.part = Subproblem(self.count, self.pitch, self.ridge)
+        self.working_set = WorkingSet(problem, self.part, self.penalty)
         self.coordinates = Coordinates(self.part, self.penalty, ORDERS[problem.order])
         self.proximal = Proximal(self.part, self.penalty)
-        memory = self.part.memory
-        self.gradient, self.scores = scratch(memory, self.stride), scratch(memory, self.stride)
-        self.roots, self.previous = scratch(memory, self.pitch), scratch(memory, self.pitch)
+        self.roots, self.previous = scratch(self.part.memory, self.pitch), scratch(self.part.memory, self.pitch)
         cdef Py_ssize_t row, i
         with nogil:
             for i in range(self.pitch):
@@ -92,6 +91,8 @@ cdef class Descent:
         self, Py_ssize_t row, const real* pulls, double tolerance, long iterations,
     ) noexcept nogil:
         cdef real* code = &self.codes[row, 0]
+        cdef real* gradient = self.working_set.gradient
+        cdef real* stepped = self.working_set.scores
         cdef double factor = self.factors[row]
         cdef real distance
         cdef real allowed = tolerance * factor * (self.l1 + self.group + self.fused / self.count)
@@ -100,23 +101,23 @@ cdef class Descent:
         cdef vec squares = splat(0)
         self.penalty.l1, self.penalty.group = factor * self.l1, factor * self.group
         self.penalty.fused, self.clip = factor * self.fused, factor * self.error_l1
-        memcpy(self.gradient, pulls, self.count * sizeof(real))
-        add_scaled(self.gradient, -self.ridge, code, self.stride)
-        self.penalty.step(code, self.gradient, &self.steps[0], 1, &self.labels[0], self.count, self.scores)
-        distance = step_distance(code, self.scores, &self.steps[0], self.count)
+        memcpy(gradient, pulls, self.count * sizeof(real))
+        add_scaled(gradient, -self.ridge, code, self.stride)
+        self.penalty.step(code, gradient, &self.steps[0], 1, &self.labels[0], self.count, stepped)
+        distance = step_distance(code, stepped, &self.steps[0], self.count)
         for i in range(self.stride // LANES):
             squares = squares + load(code + i * LANES) * load(code + i * LANES) / load(&self.steps[i * LANES])
         # Signals come with a length of about one.
         self.part.noise = epsilon() * self.longest * (1 + root(total(squares)))
         if distance + self.part.noise <= allowed or (distance == 0 and not largest(squares)):
-            return GOING if self.strikes[row] < 3 and self._prune(row) else CERTIFIED
+            return GOING if self.strikes[row] < 3 and self._prune(row, stepped) else CERTIFIED
         self.strikes[row] += distance < NEAR_NOISE * self.part.noise
         if distance <= 2 * self.part.noise or self.strikes[row] > MOST_STRIKES:
             return CERTIFIED if not IS_SINGLE and distance <= allowed + 4096 * self.part.noise else STALLED
         if taken >= iterations:
             return EXHAUSTED
 
-        cdef real outside = self._choose(row)
+        cdef real outside = self.working_set.choose(code, NULL if self.clip else &self.residuals[row, 0])
         self.part.target = max(0.5 * allowed, self.part.noise, 0.1 * (distance if self.clip else outside))
         self.part.taken, self.part.limit = taken, iterations
         self._gather(row, pulls)
@@ -134,13 +135,13 @@ cdef class Descent:
         self.taken[row], self.distances[row] = self.part.taken, distance
         return GOING
 
-    cdef inline bint _prune(self, Py_ssize_t row) noexcept nogil:
-        """Drop the minute weights that the step in `scores` would. True if there were any."""
+    cdef inline bint _prune(self, Py_ssize_t row, const real* stepped) noexcept nogil:
+        """Drop the minute weights that a proximal step would. True if there were any."""
         cdef real* code = &self.codes[row, 0]
         cdef Py_ssize_t i
         cdef mask kept, dropped = counting() & 0
         for i in range(self.stride // LANES):
-            kept = <mask>(load(code + i * LANES) * load(self.scores + i * LANES) > splat(0))
+            kept = <mask>(load(code + i * LANES) * load(stepped + i * LANES) > splat(0))
             dropped = dropped | (~kept & <mask>(load(code + i * LANES) != splat(0)))
             store(code + i * LANES, select(kept, load(code + i * LANES), splat(0)))
         if not largest_bits(dropped & 1):
@@ -148,86 +149,6 @@ cdef class Descent:
         self.strikes[row] += 1
         self._measure(row)
         return True
-
-    cdef real _choose(self, Py_ssize_t row) noexcept nogil:
-        """The working set: the support, and about as many again of the atoms that are keenest to join.
-
-        Returns how far from optimal the weights outside the support are. `scores` comes holding a step.
-        """
-        cdef const real* code = &self.codes[row, 0]
-        cdef real* scores = self.scores
-        cdef Py_ssize_t i, last, first = 0, size = 0
-        cdef vec outside = splat(0), pull
-        cdef mask unused, signed = usable_sign(self.penalty.nonnegative)
-        cdef real top, low = 0
-        for i in range(self.stride // LANES):
-            unused = <mask>(load(code + i * LANES) == splat(0))
-            pull = magnitude(load(scores + i * LANES)) / load(&self.steps[i * LANES])
-            outside = larger(select(unused, pull, splat(0)), outside)
-            if not self.group:
-                pull = <vec>(<mask>load(self.gradient + i * LANES) & ~signed)
-            store(scores + i * LANES, select(unused, pull, splat(INFINITY)))
-        while self.group and first < self.count:
-            last, top = group_end(&self.labels[0], first, self.count), 0
-            for i in range(first, last):
-                top = max(scores[i], top)
-            for i in range(first, last):
-                scores[i] = top
-            first = last
-        top = largest(outside)
-        if self.fused:  # no atom can move without its neighbours
-            low = -INFINITY
-        elif self.group:
-            low = self._cut(0, top)
-        else:
-            low = self._cut(self._screen(row, top), self.penalty.l1 + top)
-        for i in range(self.count):
-            self.part.members[size] = i
-            size += scores[i] > low
-        self.part.size = size
-        return top if size < self.count else 0
-
-    cdef inline real _screen(self, Py_ssize_t row, real excess) noexcept nogil:
-        """A correlation below which an atom is provably unused (the gap safe rule of Fercoq et al. 2015)."""
-        if self.clip:
-            return 0
-        cdef const real* code = &self.codes[row, 0]
-        cdef const real* residual = &self.residuals[row, 0]
-        cdef real l1 = self.penalty.l1
-        cdef vec top = splat(l1 + excess), norms = splat(0)
-        cdef mask signed = usable_sign(self.penalty.nonnegative)
-        cdef Py_ssize_t i
-        for i in range(self.stride // LANES):
-            top = larger(<vec>(<mask>load(self.gradient + i * LANES) & ~signed), top)
-            norms = norms + magnitude(load(code + i * LANES))
-        cdef real scale = l1 / largest(top)  # makes the residual a feasible dual point
-        cdef real error = dot(residual, residual, self.pitch) + self.ridge * dot(code, code, self.stride)
-        cdef real gap = l1 * total(norms) - scale * dot(code, self.gradient, self.stride)
-        gap += (1 - scale) ** 2 * error / 2
-        cdef real radius = root((self.longest ** 2 + self.ridge) * (2 * max(gap, 0) + 4 * epsilon()))
-        return min(max(l1 - radius, 0) / scale, l1)
-
-    cdef inline real _cut(self, real low, real high) noexcept nogil:
-        """By bisection, a score above `low` that the support and enough other atoms exceed."""
-        cdef Py_ssize_t _, above, used = self._count_above(1e30), growth = max(self.least_growth, used // 2)
-        cdef real middle
-        for _ in range(24):
-            middle = (low + high) / 2
-            above = self._count_above(middle) - used
-            if above < growth:
-                high = middle
-            else:
-                low = middle
-            if growth <= above <= growth + growth // 4 or high - low < 0.001 * high * (above < growth):
-                break
-        return low
-
-    cdef inline Py_ssize_t _count_above(self, real level) noexcept nogil:
-        cdef vec counts = splat(0)
-        cdef Py_ssize_t i
-        for i in range(self.stride // LANES):
-            counts = counts + select(<mask>(load(self.scores + i * LANES) > splat(level)), splat(1), splat(0))
-        return <Py_ssize_t>total(counts)
 
     cdef void _gather(self, Py_ssize_t row, const real* pulls) noexcept nogil:
         """Gross errors make the loss Huber's. Its model counts a feature beyond `clip` for less: with full
