@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.api.encode_split import as_unloaded, in_one_block, split_advice
+from sparsecli.core.arrays import FAINT
 from sparsecli.core.coding.coder import Coder, Status, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
 from sparsecli.core.coding.projected import projected
@@ -116,6 +117,8 @@ def _summary(signals: Signals, coder: Coder, totals: Totals) -> dict[str, Any]:
         raise InputError(
             f"{signals.name}: its codes overflow {signals.dtype}; rescale the signals or the atoms"
         )
+    if totals["energy"] < FAINT**2 and totals["blank"] < signals.count:
+        raise InputError(f"{signals.name}: its values are too small to be squared; scale them up")
     _warn_of_trouble(signals, coder, totals)
     return {
         "signals": signals.count,

@@ -11,6 +11,7 @@ Array: TypeAlias = NDArray[Any]
 # SciPy loads `sparse` on first use, which spares the image commands its import.
 Matrix: TypeAlias = Union[Array, "scipy.sparse.csr_array"]
 
+FAINT = 2.0**-480  # the square of a smaller float64 may lose digits, or vanish
 RUN = 2048  # few enough terms for a sum in float32
 
 
@@ -62,6 +63,13 @@ def sum_of_squares(matrix: Matrix) -> float:
 
 def row_norms(matrix: Matrix) -> Array:
     """Euclidean norms in float64, where the squares of float32 values neither overflow nor vanish."""
+    norms = _plain_norms(matrix)
+    if matrix.dtype == np.float64 and (faint := np.flatnonzero(norms < FAINT)).size:
+        norms[faint] = _plain_norms(matrix[faint] / FAINT**1.25) * FAINT**1.25
+    return norms
+
+
+def _plain_norms(matrix: Matrix) -> Array:
     if not isinstance(matrix, np.ndarray):
         squares = np.square(matrix.data, dtype=np.float64), matrix.indices, matrix.indptr
         return np.sqrt(type(matrix)(squares, shape=matrix.shape).sum(axis=1))

@@ -1,6 +1,7 @@
 """Coders that build a support atom by atom in a kernel, and redo in float64 what float32 cannot settle."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import TypeAlias
 
@@ -26,7 +27,7 @@ class ActiveSetCoder(Coder):
 
     def __init__(self, atoms: Array, coding: Coding) -> None:
         super().__init__(atoms, coding)
-        self._packed = self.pack(atoms.dtype)
+        self.packed = self.pack(atoms.dtype)
 
     @abstractmethod
     def pack(self, dtype: DTypeLike) -> PackedAtoms: ...
@@ -36,7 +37,7 @@ class ActiveSetCoder(Coder):
 
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
         values = dense(signals)
-        coded = self._code(self._packed, values, known)
+        coded = self.run(self.solve, self.packed, values, known)
         if self.retries_float64 or self.atoms.dtype == np.float32:
             coded = coded.mended(self.retry, values, known)
         return coded.astype(self.atoms.dtype)
@@ -46,17 +47,18 @@ class ActiveSetCoder(Coder):
         return signals.spans(self.work, min(max(stretch, 1), LONGER_BLOCKS))
 
     def retry(self, signals: Array, known: Array | None) -> Coded:
-        return self._code(self._precise, signals, known)
+        return self.run(self.solve, self.precise, signals, known)
 
     @cached_property
-    def _precise(self) -> PackedAtoms:
+    def precise(self) -> PackedAtoms:
         return self.pack(np.float64)
 
-    def _code(self, packed: PackedAtoms, signals: Array, known: Array | None) -> Coded:
+    def run(
+        self, solve: Callable[..., KernelOutput], packed: PackedAtoms, signals: Array, known: Array | None
+    ) -> Coded:
+        """Hand the signals to a kernel, in the precision of `packed`."""
         signals = np.ascontiguousarray(signals, packed.rows.dtype)
-        parts, norms, status = self.solve(
-            packed, signals, None if known is None else np.ascontiguousarray(known)
-        )
+        parts, norms, status = solve(packed, signals, None if known is None else np.ascontiguousarray(known))
         return Coded(sparse.csr_array(parts, shape=(len(signals), len(self.atoms))), norms, status)
 
 

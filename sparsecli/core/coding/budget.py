@@ -8,12 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sparsecli.core.arrays import Array, Matrix, dense
 from sparsecli.core.coding.coder import Coded, Coder, Status
 from sparsecli.core.coding.greedy import ForwardRegression
-from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.core.iteration import random_for
 from sparsecli.core.parallel import Span, map_blocks, spans
 from sparsecli.core.signals import Block, Signals
@@ -47,10 +45,9 @@ class PricedCoder(Coder):
         coded.status[doubtful & (counts == 0)] = Status.SOLVED
         for count in np.unique(counts[doubtful & (counts > 0)]):
             rows = np.flatnonzero(doubtful & (counts == count))
-            redone = self._pursue(
-                self.greedy._precise, values[rows], None if known is None else known[rows], count
-            )
-            coded = coded.replacing(rows, redone)
+            pursue = partial(self.greedy.pursue, sparsity=count)
+            marks = None if known is None else known[rows]
+            coded = coded.replacing(rows, self.greedy.run(pursue, self.greedy.precise, values[rows], marks))
         return coded
 
     def winning_bids(self, block: Block) -> Array:
@@ -59,17 +56,8 @@ class PricedCoder(Coder):
 
     def _bid(self, signals: Array, known: Array | None) -> tuple[Coded, Array]:
         bids = np.zeros((len(signals), self.capacity))
-        return self._pursue(
-            self.greedy._packed, signals, known, self.capacity, price=self.price, bids=bids
-        ), bids
-
-    def _pursue(
-        self, packed: PackedAtoms, signals: Array, known: Array | None, count: int, **pricing: Any
-    ) -> Coded:
-        signals = np.ascontiguousarray(signals, packed.rows.dtype)
-        known = None if known is None else np.ascontiguousarray(known)
-        parts, norms, status = self.greedy.pursue(packed, signals, known, count, **pricing)
-        return Coded(sparse.csr_array(parts, shape=(len(signals), len(self.atoms))), norms, status)
+        pursue = partial(self.greedy.pursue, sparsity=self.capacity, price=self.price, bids=bids)
+        return self.greedy.run(pursue, self.greedy.packed, signals, known), bids
 
 
 def share_budget(greedy: ForwardRegression, signals: Signals) -> PricedCoder:

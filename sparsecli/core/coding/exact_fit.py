@@ -6,7 +6,6 @@ its own support, and accepted once it fits and a feasible dual point closes the 
 
 from abc import abstractmethod
 from collections.abc import Generator
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -27,7 +26,7 @@ class ExactFit(SystemCoder):
         """For atoms with orthonormal columns, and signals of unit length."""
 
     def solve(self, features: Array, signals: Array, bounds: Array) -> tuple[Array, Array]:
-        atoms, sizes, directions = self._whole if features.all() else self._decompose(self.atoms[:, features])
+        atoms, sizes, directions = self.decomposed(features)
         inside = signals @ directions.T
         rows = np.flatnonzero(row_norms(inside) > self.resolution)
         lengths = row_norms(inside / sizes)
@@ -42,16 +41,6 @@ class ExactFit(SystemCoder):
             going, is_first = ~converged[rows] & (taken < self.iterations), False
             rows, targets = rows[going], targets[going]
         return codes * lengths[:, None], converged
-
-    @cached_property
-    def _whole(self) -> tuple[Array, Array, Array]:
-        return self._decompose(self.atoms)
-
-    def _decompose(self, atoms: Array) -> tuple[Array, Array, Array]:
-        """Singular values that the atoms' own rounding could have made are left out."""
-        left, sizes, right = np.linalg.svd(atoms.astype(np.float64), full_matrices=False)
-        kept = sizes > 4 * self.resolution * sizes[0]
-        return np.ascontiguousarray(left[:, kept]), sizes[kept], right[kept]
 
     def _certified(self, atoms: Array, signal: Array, code: Array, dual: Array) -> tuple[Array, bool]:
         support = np.flatnonzero(code)

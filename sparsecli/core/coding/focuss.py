@@ -6,7 +6,7 @@ are smoothed, which avoids most poor minima (Chartrand and Yin 2008).
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, row_norms
 from sparsecli.core.coding.coder import Coded
 from sparsecli.core.coding.linear_system import SystemCoder
 from sparsecli.core.observer import check_stop
@@ -27,10 +27,13 @@ class Focuss(SystemCoder):
         return float((np.abs(coded.codes.data, dtype=np.float64) ** self.exponent).sum())
 
     def solve(self, features: Array, signals: Array, bounds: Array) -> tuple[Array, Array]:
-        atoms = self.atoms[:, features].astype(np.float64)
+        directions = self.decomposed(features)[2]  # within their span the equations are independent
+        atoms, inside = self.atoms[:, features] @ directions.T, signals @ directions.T
+        outside = row_norms(signals - inside @ directions)
+        slacks = np.sqrt(np.maximum((bounds * (1 - self.resolution)) ** 2 - outside**2, 0))
         codes, converged = np.zeros((len(signals), len(atoms))), np.zeros(len(signals), bool)
-        for row, (signal, bound) in enumerate(zip(signals, bounds, strict=True)):
-            converged[row] = self._iterate(atoms, signal, bound * (1 - self.resolution), codes[row])
+        for row, (signal, slack) in enumerate(zip(inside, slacks, strict=True)):
+            converged[row] = self._iterate(atoms, signal, slack, codes[row])
         return codes, converged
 
     def _iterate(self, atoms: Array, signal: Array, bound: float, code: Array) -> bool:
@@ -58,12 +61,12 @@ class Focuss(SystemCoder):
 
 
 def least_norm(atoms: Array, signal: Array, bound: float) -> Array:
-    """For a unit signal, the shortest code whose residual is within `bound`, or else as short as any."""
+    """The shortest code whose residual is within `bound`, or else as short as any."""
     is_overcomplete = len(atoms) >= len(signal)
     gram = atoms.T @ atoms if is_overcomplete else atoms @ atoms.T
     if is_overcomplete and not bound:  # a code that fits and lies in the atoms' column space is the shortest
         code = atoms @ np.linalg.solve(gram + NEGLIGIBLE * gram.trace() * np.eye(len(gram)), signal)
-        if np.linalg.norm(signal - code @ atoms) < 1e-10:
+        if np.linalg.norm(signal - code @ atoms) < 1e-10 * np.linalg.norm(signal):
             return code
     values, vectors = np.linalg.eigh(gram)
     kept = values > NEGLIGIBLE * values[-1]

@@ -79,7 +79,7 @@ class BasisPursuit(Lars):
         return super().pack(np.float64)
 
     def retry(self, signals: Array, known: Array | None) -> Coded:
-        return self._code(self._untied, signals, known)
+        return self.run(self.solve, self._untied, signals, known)
 
     @cached_property
     def _untied(self) -> PackedAtoms:

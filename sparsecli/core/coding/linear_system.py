@@ -1,6 +1,7 @@
 """Coders that treat aD = x as a system of equations, and work by dense linear algebra in float64."""
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -45,3 +46,16 @@ class SystemCoder(Coder):
             converged, np.where(is_near, Status.SOLVED, Status.MISSED_BOUND), Status.UNCONVERGED
         )
         return Coded(weights, norms, status.astype(np.uint8)).astype(self.atoms.dtype)
+
+    def decomposed(self, features: Array) -> tuple[Array, Array, Array]:
+        """The atoms' SVD over the marked features, without the values that their rounding could have made."""
+        return self._whole if features.all() else self._decompose(self.atoms[:, features])
+
+    @cached_property
+    def _whole(self) -> tuple[Array, Array, Array]:
+        return self._decompose(self.atoms)
+
+    def _decompose(self, atoms: Array) -> tuple[Array, Array, Array]:
+        left, sizes, right = np.linalg.svd(atoms.astype(np.float64), full_matrices=False)
+        kept = sizes > 4 * self.resolution * sizes[0]
+        return np.ascontiguousarray(left[:, kept]), sizes[kept], right[kept]

@@ -12,7 +12,7 @@ from sparsecli.core.memory import require_memory
 from sparsecli.core.products import Residuals, as_factor, gram_of, in_float64, times, weighted_grams
 from sparsecli.settings.coding import Coding
 
-GRAM_VALUES = 1 << 19  # of the signals that have a Gram matrix each, and are solved together
+PIECE_VALUES = 1 << 17  # in the signals that are solved together with a Gram matrix each, and in those
 WARM_SWEEPS = 30
 MOST_WARMED = 128  # atoms; more have sparse codes, which are built faster from nothing
 
@@ -44,7 +44,8 @@ class QuadraticCoder(Coder):
 
     def __call__(self, signals: Matrix, known: Array | None = None) -> Coded:
         count, precise = signals.shape[0], in_float64(signals)
-        step = max(1, GRAM_VALUES // self.gram.size) if self.has_own_grams(known) else count
+        each = self.gram.size + precise.size // count
+        step = max(1, PIECE_VALUES // each) if self.has_own_grams(known) else count
         if step >= count:
             codes, solved = self.solve(precise, known)
         else:

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sparsecli import encode
+from sparsecli import decode, encode
 from sparsecli.core import parallel
 from sparsecli.core.coding.coder import Status, make_coder
 from sparsecli.errors import InputError, SparsecliWarning, UsageError
@@ -95,6 +95,20 @@ def test_repeated_and_zero_atoms_and_a_zero_signal(tier, method, dtype):
     assert_allclose(codes[0] @ atoms, weight * atom, atol=2e-5)
     assert np.abs(codes[0]).sum() == pytest.approx(weight, abs=2e-5)
     assert not codes[1].any()
+
+
+@pytest.mark.parametrize("method", [name for name in CODERS if name != "simplex"])
+def test_a_signal_whose_squares_vanish_is_coded_like_any_other(problem, method):
+    signals, atoms = problem
+    chosen = options(method) | ({"normalize": "l2"} if method in taking("l1") else {})
+    usual, faint = decode(encode(signals[0] * [[1], [1e-200]], atoms, **chosen))
+    assert usual.any()
+    assert_allclose(faint * 1e200, usual, atol=1e-5)
+
+
+def test_signals_whose_squares_all_vanish_are_refused(problem):
+    with pytest.raises(InputError, match="too small to be squared"):
+        encode(problem[0] * 1e-200, problem[1])
 
 
 @every
