@@ -8,7 +8,7 @@ SOURCES := pyproject.toml meson.build meson.options \
 	$(shell find sparsecli -name '*.py' -o -name '*.py[ix]' -o -name '*.px[di]' -o -name meson.build)
 BENCHMARKS ?= coding learning solvers selection factorization denoise inpaint upscale applications unattended everything
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-lowest lint bench clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(VENV)/extra-%
 
@@ -23,6 +23,12 @@ demo: $(VENV)/installed
 test: $(VENV)/extra-test
 	PATH="$(BIN):$$PATH" pytest --numprocesses auto --maxprocesses 8
 
+# With the oldest dependencies that pyproject.toml allows.
+test-lowest:
+	mkdir -p $(VENV)-lowest
+	grep -o '"[a-z0-9]*>=[0-9.]*"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(VENV)-lowest/pins.txt
+	PIP_CONSTRAINT=$(abspath $(VENV))-lowest/pins.txt $(MAKE) test VENV=$(VENV)-lowest
+
 lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -35,7 +41,7 @@ bench: $(VENV)/extra-bench
 	done
 
 clean:
-	rm -rf $(VENV) demo
+	rm -rf $(VENV) $(VENV)-lowest demo
 
 $(VENV)/installed: $(SOURCES)
 	$(PYTHON) -m venv $(VENV)

@@ -17,7 +17,9 @@ import h5py
 import numpy as np
 import scipy.io
 from common import SPAMS_ENVIRONMENT, arguments, command, table, timed
-from everything_cases import LARGE, METHODS, TINY, USUAL, encode, odd_shapes, picture, planted, settled
+from everything_cases import LARGE, METHODS, TINY, USUAL, encode, odd_shapes
+from everything_inputs import picture, planted
+from everything_yardsticks import settled
 from PIL import Image
 from scipy import sparse
 

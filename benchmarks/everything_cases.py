@@ -1,4 +1,4 @@
-"""The jobs that everything.py times: made-up inputs for every command and method, each with its yardstick."""
+"""The jobs that everything.py times: every command and method, each with its yardstick."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,12 +9,19 @@ from typing import Any
 import numpy as np
 import scipy.io
 from applications import spams_src
-from coding import spams_codes
-from common import timed
+from everything_inputs import ATOMS, RANK, SPARSITY, WIDTH, mixtures, picture, planted
+from everything_yardsticks import (
+    products,
+    scipy_nnls,
+    seconds,
+    sklearn_kl,
+    spams_exact,
+    spams_pass,
+    spams_simplex,
+)
 from factorization import counts
 from inpaint import damage, fsr
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage, optimize, sparse
 from upscale import own_products
 
 import sparsecli
@@ -30,8 +37,7 @@ from sparsecli.settings.selection import SELECTORS
 from sparsecli.settings.upscaling import COUPLED_L1, UPSCALERS
 
 TINY, USUAL, LARGE = 0.02, 1, 10
-PEER_VALUES = 1 << 24
-WIDTH, ATOMS, SPARSITY, L1, RANK, NOISE = 50, 180, 6, 0.1, 12, 20
+L1, NOISE = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -45,96 +51,6 @@ class Job:
     measure: Callable[[Any], float]  # the yardstick's seconds, from our result
     suffix: str = ".h5"
     files: dict[str, Any] = field(default_factory=dict)
-
-
-@cache
-def planted(count, width=WIDTH, atoms=ATOMS, dtype=np.float32):
-    """Unit signals of a few smooth atoms and some noise, and those atoms."""
-    random = np.random.default_rng(width)
-    truth = unit_rows(ndimage.uniform_filter1d(random.standard_normal((atoms, width), dtype), 2))
-    used = random.integers(atoms, size=count * SPARSITY)
-    codes = sparse.csr_array(
-        (random.laplace(size=len(used)).astype(dtype), used, np.arange(count + 1) * SPARSITY), (count, atoms)
-    )
-    return unit_rows(
-        unit_rows(codes @ truth) + 0.2 / width**0.5 * random.standard_normal((count, width), dtype)
-    ), truth
-
-
-@cache
-def mixtures(count, width=300):
-    """Non-negative signals of a low rank, with noise, and their atoms."""
-    random = np.random.default_rng(0)
-    atoms = random.gamma(0.5, size=(RANK, width))
-    signals = random.dirichlet(np.full(RANK, 0.4), count) @ atoms + 0.1 * random.random((count, width))
-    return signals.astype(np.float32), atoms.astype(np.float32)
-
-
-@cache
-def picture(pixels, channels=1, noise=0, seed=0):
-    """Overlapping shaded discs, which have the edges and the statistics of a photograph."""
-    random, side = np.random.default_rng(seed), int(pixels**0.5)
-    image = np.full((side, side + 3, channels), 128.0)
-    for radius in np.sort(3 * (1 + random.pareto(1.5, side * side // 150)).clip(max=side / 8).astype(int))[
-        ::-1
-    ]:
-        top, left = random.integers(side, size=2)
-        part = image[top : top + 2 * radius, left : left + 2 * radius]
-        down, across = np.indices(part.shape[:2]) / radius - 1
-        inside = down**2 + across**2 < 1
-        part[inside] = random.uniform(40, 200) + random.normal(0, 15, channels) + 15 * down[inside, None]
-    image = ndimage.gaussian_filter(image, (0.7, 0.7, 0)) + random.normal(0, noise, image.shape)
-    return np.rint(image).clip(0, 255).astype(np.uint8).squeeze()
-
-
-def settled(first, call):
-    """A short call is timed again, as its first also paid for imports and fresh memory."""
-    return first if first > 0.5 else min(first, timed(lambda: call() is None, 3 if first < 0.05 else 1)[0])
-
-
-def seconds(function, *arguments):
-    call = partial(function, *arguments)
-    return settled(timed(call)[0], call)
-
-
-def products(signals, atoms):
-    """Of `signals @ atoms.T`, in blocks that stay in the cache."""
-    rows = range(0, signals.shape[0], 512)
-    return seconds(lambda: [(signals[row : row + 512] @ atoms.T).shape for row in rows])
-
-
-def spams_pass(signals, atoms, option="sparsity", value=SPARSITY, most=20_000):
-    """Of coding all signals; beyond `most`, scaled up from that many."""
-    taken, (count, width) = dense(signals[: min(most, PEER_VALUES // signals.shape[1])]), atoms.shape
-    value = min(value, width, count)
-    return spams_codes(taken, atoms.astype(taken.dtype), option, value, 2)[0] * signals.shape[0] / len(taken)
-
-
-def spams_exact(signals, atoms):
-    import spams
-
-    return seconds(partial(spams.lasso, signals.T, atoms.T, lambda1=1e-8, mode=1, numThreads=1))
-
-
-def spams_simplex(signals, atoms):
-    import spams
-
-    return seconds(
-        partial(spams.decompSimplex, signals.T.astype(float), atoms.T.astype(float), True, numThreads=1)
-    )
-
-
-def scipy_nnls(signals, atoms):
-    columns, some = atoms.T.astype(float), signals[:500]
-    return seconds(lambda: [optimize.nnls(columns, each) for each in some]) * len(signals) / len(some)
-
-
-def sklearn_kl(signals, atoms):
-    from sklearn.decomposition import non_negative_factorization
-
-    model = {"H": atoms, "n_components": len(atoms), "update_H": False, "solver": "mu", "beta_loss": 1}
-    some = signals[:1000]
-    return seconds(partial(non_negative_factorization, some, **model)) * len(signals) / len(some)
 
 
 def coding(signals, atoms, **options):
