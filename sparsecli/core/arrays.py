@@ -30,7 +30,9 @@ def stack(parts: list[Matrix]) -> Matrix:
         return parts[0]
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
-    return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], format="csr")
+    return scipy.sparse.vstack(
+        [part if is_sparse(part) else scipy.sparse.csr_array(part) for part in parts], format="csr"
+    )
 
 
 def rows_between(matrix: Matrix, start: int, stop: int) -> Matrix:
@@ -42,6 +44,12 @@ def rows_between(matrix: Matrix, start: int, stop: int) -> Matrix:
     return scipy.sparse.csr_array(
         (*parts, pointers - pointers[0]), shape=(len(pointers) - 1, matrix.shape[1])
     )
+
+
+def rows_at(matrix: Matrix, rows: Array | slice) -> Matrix:
+    """NumPy's `take` copies short rows several times faster than its indexing."""
+    is_list = isinstance(matrix, np.ndarray) and isinstance(rows, np.ndarray) and rows.dtype != bool
+    return matrix.take(rows, axis=0) if is_list and matrix.flags.c_contiguous else matrix[rows]
 
 
 def stored_values(matrix: Matrix) -> Array:

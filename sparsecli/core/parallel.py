@@ -104,11 +104,12 @@ def map_blocks(
 
 
 def spans(count: int, work: float, width: int, chunk_rows: int = 1) -> list[Span]:
-    """Blocks of `count` signals, each of `width` values and `work` multiplications.
+    """Blocks of `count` signals, each of `width` values and `work` multiplications."""
+    return cut(count, max(1, int(min(max(BLOCK_WORK / work, 48), BLOCK_VALUES / max(width, 1)))), chunk_rows)
 
-    A block holds whole chunks of its file, or else a chunk is cut into equal blocks.
-    """
-    rows = max(1, int(min(max(BLOCK_WORK / work, 48), BLOCK_VALUES / max(width, 1))))
+
+def cut(count: int, rows: int, chunk_rows: int) -> list[Span]:
+    """Blocks of at most `rows`. Each holds whole chunks of its file, or else an equal share of one."""
     if chunk_rows <= rows:
         rows -= rows % chunk_rows
         return [(start, min(start + rows, count)) for start in range(0, count, rows)]

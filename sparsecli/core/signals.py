@@ -13,6 +13,7 @@ from sparsecli.core.arrays import (
     Matrix,
     dense,
     row_norms,
+    rows_at,
     scale_rows,
     stack,
     stored_values,
@@ -44,7 +45,7 @@ class Block:
 
     def __getitem__(self, rows: Array | slice) -> "Block":
         parts = (self.known, self.means, self.scales)
-        return Block(self.values[rows], *(None if part is None else part[rows] for part in parts))
+        return Block(rows_at(self.values, rows), *(None if part is None else part[rows] for part in parts))
 
     def columns(self) -> dict[str, Matrix]:
         """What undoes the preprocessing, by its paths in a result file."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from sparsecli.core.arrays import Array, Matrix, dense, is_sparse, rows_between, stack
+from sparsecli.core.arrays import Array, Matrix, dense, is_sparse, rows_at, rows_between, stack
 from sparsecli.errors import InputError
 
 READ_BYTES = 1 << 22
@@ -85,7 +85,7 @@ class ArraySource(Source):
         return rows_between(self.values, start, stop)
 
     def take(self, rows: Array) -> Matrix:
-        return self.values[rows]
+        return rows_at(self.values, rows)
 
 
 class JoinedSource(Source):

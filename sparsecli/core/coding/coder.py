@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -144,8 +144,11 @@ class ErrorsAsAtoms(Coder):
         return self._coder.work * self.atoms.shape[1]
 
 
+_resolved = lru_cache(Coding.resolved)  # a learner makes a coder for every batch
+
+
 def make_coder(atoms: Array, coding: Coding) -> Coder:
-    coding = coding.resolved(*atoms.shape)
+    coding = _resolved(coding, *atoms.shape)
     kind: type[Coder] = CODERS[str(coding.method)].load()
     if coding.error_l1 and not kind.fits_errors:
         return ErrorsAsAtoms(atoms, coding)
