@@ -35,7 +35,8 @@ cdef class Fits:
     # Lanes side by side:
     cdef vec* factor  # the inverse Cholesky factor of the support's Gram matrix
     cdef vec* weights  # members × capacity
-    cdef vec* heights  # each atom's distance from the span of the others, or the root of the curvature
+    cdef vec* to_lost  # row u: the direction that the span loses with atom u, in that factor's basis
+    cdef vec* lost  # the members' coordinates along it; with a curvature M, their weights times √M
     cdef vec* losses  # how far the squared error rises without it
     cdef vec* nearest  # the least squared distance from the span that `real` resolves
     cdef vec* gathered
@@ -54,11 +55,12 @@ cdef class Fits:
         self.zeros = self.batch_products + self.batch * self.members * self.stride
         self.in_use = <int32_t*>scratch(self.memory, LANES * capacity)
         self.rows = <const real**>scratch(self.memory, 2 * LANES * capacity)
-        self.factor = <vec*>scratch(self.memory, LANES * (capacity * (capacity + self.members + 4) + 1))
-        self.weights = self.factor + capacity * capacity
-        self.heights = self.weights + capacity * self.members
-        self.losses, self.gathered = self.heights + capacity, self.heights + 2 * capacity
-        self.pivots, self.nearest = self.heights + 3 * capacity, self.heights + 4 * capacity
+        self.factor = <vec*>scratch(self.memory, 2 * LANES * capacity * capacity)
+        self.weights = <vec*>scratch(self.memory, 2 * LANES * capacity * self.members)
+        self.losses = <vec*>scratch(self.memory, LANES * (3 * capacity + 1))
+        self.to_lost, self.lost = self.factor + capacity * capacity, self.weights + capacity * self.members
+        self.gathered, self.pivots = self.losses + capacity, self.losses + 2 * capacity
+        self.nearest = self.losses + 3 * capacity
 
     cdef bint advance(self) noexcept nogil:
         """Turn to the next blocks, if there are any."""
@@ -150,18 +152,19 @@ cdef class Fits:
 
     cdef inline void _price(self, Py_ssize_t places) noexcept nogil:
         cdef Py_ssize_t i, j, member, capacity = self.capacity
-        cdef vec sums, height
+        cdef vec sums, height, lost
         for j in range(places):
             sums = splat(0)
             for i in range(j, places):
                 sums = sums + self.factor[i * capacity + j] * self.factor[i * capacity + j]
             height = select(<mask>(sums > splat(0)), inverse_root(sums), splat(0))
-            height = self.heights[j] = splat(root(self.curvature)) if self.curvature else height
-            sums = splat(0)
+            for i in range(j, places):
+                self.to_lost[j * capacity + i] = self.factor[i * capacity + j] * height
+            height, sums = splat(root(self.curvature)) if self.curvature else height, splat(0)
             for member in range(self.members):
-                sums = sums + self.weights[member * capacity + j] * self.weights[member * capacity + j]
-            # A little more, so that a swap within the span never pays.
-            self.losses[j] = sums * height * height * <real>(1 + 64 * epsilon())
+                lost = self.lost[member * capacity + j] = self.weights[member * capacity + j] * height
+                sums = sums + lost * lost
+            self.losses[j] = sums * <real>(1 + 64 * epsilon())  # so that a swap within the span never pays
 
 
 cdef inline real in_lane(const vec* values, Py_ssize_t lane) noexcept nogil:

@@ -163,16 +163,16 @@ cdef class Swaps:
         """(c + ωe)²/(ν + e²), for the atom u at `place`."""
         cdef Stretch along
         cdef Py_ssize_t i, member, j, length = sizeof(Stretch) // sizeof(vec)
-        cdef real weight, height = in_lane(self.fits.heights + place, self.lane)
+        cdef real weight
         cdef vec value, nearest = splat(in_lane(self.fits.nearest, self.lane))
         for j in range(length):
             along.lanes[j] = sums.lanes[j] = splat(0)
         for i in range(place, self.size):
-            weight = height * in_lane(self.fits.factor + i * self.fits.capacity + place, self.lane)
+            weight = in_lane(self.fits.to_lost + place * self.fits.capacity + i, self.lane)
             for j in range(length):
                 along.lanes[j] = along.lanes[j] + weight * self.basis[i * GROUP + j]
         for member in range(self.fits.members):
-            weight = height * in_lane(self.fits.weights + member * self.fits.capacity + place, self.lane)
+            weight = in_lane(self.fits.lost + member * self.fits.capacity + place, self.lane)
             for j in range(length):
                 value = self.correlations[member * GROUP + j] + weight * along.lanes[j]
                 sums.lanes[j] = sums.lanes[j] + value * value
