@@ -92,7 +92,7 @@ class Dalm(ExactFit):
     """The dual augmented Lagrangian (Yang and Zhang 2011): the code is the multiplier of |Dy| ≤ 1."""
 
     def iterates(self, atoms: Array, signals: Array) -> Iterates:
-        step, taken = 0.5 / np.sqrt(atoms.shape[1]), 0
+        step, taken = 1 / np.sqrt(atoms.shape[1]), 0
         # This is the code plus step·Dy, which clipping takes apart again.
         state = signals @ atoms.T
         while True:
