@@ -13,7 +13,7 @@ from sparsecli.core.kernels.vector cimport *
 from sparsecli.core.kernels import aligned_zeros
 
 cdef enum:
-    ROWS = 8  # window rows that are summed at once
+    ROWS = 4 + 4 * (LANES * (2 - IS_SINGLE) == 16)  # window rows that are summed at once, in registers
     BINS = 256
     PLACE_BITS = 12  # a key is a distance whose last bits hold its place in the window, so none are equal
 
@@ -151,22 +151,19 @@ cdef inline void _strip_sums(
     vec* sums, const real* source, const real* reference, Py_ssize_t pitch, Py_ssize_t height, Py_ssize_t width
 ) noexcept nogil:
     """Squared distances for ROWS rows of the window. Each line is loaded once, and handed from row to row."""
-    cdef vec a, b, c, d, e, f, g, h, pixel
-    cdef const real* line
-    cdef Py_ssize_t column, row
-    for row in range(ROWS):
-        sums[row] = splat(0)
+    cdef vec lines[ROWS]
+    cdef vec pixel
+    cdef Py_ssize_t column, row, i
+    for i in range(ROWS):
+        sums[i] = splat(0)
     for column in range(width):
-        line = source + column
-        a, b, c, d = load(line), load(line + pitch), load(line + 2 * pitch), load(line + 3 * pitch)
-        e, f, g = load(line + 4 * pitch), load(line + 5 * pitch), load(line + 6 * pitch)
+        for i in range(1, ROWS):
+            lines[i] = load(source + (i - 1) * pitch + column)
         for row in range(height):
-            h, pixel = load(line + (row + 7) * pitch), splat(reference[row * pitch + column])
-            sums[0], sums[1] = sums[0] + _square(a - pixel), sums[1] + _square(b - pixel)
-            sums[2], sums[3] = sums[2] + _square(c - pixel), sums[3] + _square(d - pixel)
-            sums[4], sums[5] = sums[4] + _square(e - pixel), sums[5] + _square(f - pixel)
-            sums[6], sums[7] = sums[6] + _square(g - pixel), sums[7] + _square(h - pixel)
-            a, b, c, d, e, f, g = b, c, d, e, f, g, h
+            pixel = splat(reference[row * pitch + column])
+            for i in range(ROWS):
+                lines[i] = lines[i + 1] if i + 1 < ROWS else load(source + (row + i) * pitch + column)
+                sums[i] = sums[i] + _square(lines[i] - pixel)
 
 
 cdef inline vec _square(vec value) noexcept nogil:
