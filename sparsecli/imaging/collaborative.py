@@ -6,7 +6,7 @@ effective for single-image denoising". They work on (components, height, width),
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from sparsecli.imaging.noise import Noise, patch_covariance
 from sparsecli.imaging.recipes import RECIPES, Filtering, Recipe
 from sparsecli.imaging.smooth_fill import enlarged, reduced
 from sparsecli.imaging.wiener import SIDE, sliding_wiener
-from sparsecli.imaging.windows import local_mean, padded, window_sums
+from sparsecli.imaging.windows import local_mean, window_sums
 
 SINGLE_PRECISION_RANGE = 500  # in sigmas; beyond it the rounding of a group's Gram matrix rivals the noise
 WIDEST_RANGE = 1e10
@@ -134,5 +134,5 @@ def _of_halved(autocorrelation: Array) -> Array:
     return _blurred(autocorrelation, "reflect")[:, ::2, ::2]
 
 
-def _blurred(image: Array, beyond: str) -> Array:
-    return window_sums(padded(image, 1, 1, mode=beyond), np.array([0.25, 0.5, 0.25]))
+def _blurred(image: Array, beyond: Literal["edge", "reflect"]) -> Array:
+    return window_sums(np.pad(image, [(0, 0), (1, 1), (1, 1)], beyond), np.array([0.25, 0.5, 0.25]))

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.windows import padded, window_sums
+from sparsecli.imaging.windows import near
 
 MARGIN = 24  # of context around narrow damage: the reach of a search, and a patch
 CELL = 32
@@ -61,13 +61,12 @@ def side_by_side(plane: Array, pack: list[Piece]) -> Array:
 def wide_holes(unknown: Array) -> list[Piece]:
     """The holes in `unknown` (height, width, channels) whose middle no patch can reach from known values."""
     empty = any_channel(_blocks(unknown, BLOCK, np.logical_and))
-    reach = WIDE_BLOCKS // 2
-    middles = ~window_sums(padded(~empty, reach, reach), np.ones(WIDE_BLOCKS))
+    middles = ~near(~empty, WIDE_BLOCKS // 2)
     if not middles.any():
         return []
     from scipy import ndimage
 
-    labels, _ = ndimage.label(ndimage.maximum_filter(middles, WIDE_BLOCKS + 2 * RIM_BLOCKS))
+    labels, _ = ndimage.label(near(middles, WIDE_BLOCKS // 2 + RIM_BLOCKS))
     holes = []
     for label, core in enumerate(ndimage.find_objects(labels), 1):
         depth = BLOCK * int(ndimage.distance_transform_cdt(labels[_widened(core, 1)] == label).max())

@@ -10,7 +10,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import map_blocks
-from sparsecli.imaging.windows import bell, coverage, padded, window_sums
+from sparsecli.imaging.windows import bell, box_sums, coverage, padded
 
 BLOCK_GROUPS = 512
 PIECE = 8  # the filter's kernel moves this many pixels at a time
@@ -26,7 +26,7 @@ class Groups:
 
     def mean_of(self, image: Array) -> Array:
         """The mean of a (height, width) image over each group."""
-        sums = window_sums(padded(image, 0, self.size - 1), np.ones(self.size))
+        sums = box_sums(padded(image, 0, self.size - 1), self.size)
         return sums.ravel().take(self.members).mean(axis=1) / self.size**2
 
 
@@ -54,7 +54,7 @@ def find_groups(
     rows, columns = _references(height, width, size, min(step, size), shift, wanted)
     offsets = np.arange(window) - reach
     handicap = (1 + nearness * np.hypot(offsets[:, None], offsets) / reach).astype(guide.dtype)
-    surrounded = np.ascontiguousarray(padded(guide, reach, reach, constant_values=FAR))
+    surrounded = padded(guide, reach, reach, FAR)
     members = np.empty((len(rows), count), np.int32)
     search = kernel("patch_search", guide.dtype).search
 
@@ -89,8 +89,9 @@ def filter_groups(
     noise = None if covariance is None else np.ascontiguousarray(covariance, dtype)
     ridges = np.full(len(groups.members), ridge, dtype)
     taps = bell(size, taper).astype(dtype)
-    tapers = np.outer(np.tile(taps, channels), np.r_[taps, np.zeros(-size % PIECE, dtype)]).reshape(-1, PIECE)
+    tapers = np.outer(np.tile(taps, channels), np.append(taps, np.zeros(-size % PIECE, dtype)))
     starts = np.append(_pieces(channels, size, size, size), np.int32(channels * size**2))
+    layout = starts, _pieces(channels, height, width, size), tapers.reshape(-1, PIECE)
     flat_values = np.append(values, np.zeros(PIECE, dtype))
     flat_guide = flat_values if guide is values else np.append(guide, np.zeros(PIECE, dtype))
     add_estimates = kernel("group_filter", dtype).add_estimates
@@ -100,14 +101,10 @@ def filter_groups(
         top, bottom = members.min() // width, members.max() // width + size
         area = (bottom - top) * width
         sums, weights = np.zeros(channels * area + PIECE, dtype), np.zeros(area, dtype)
-        layout = (
-            starts,
-            _pieces(channels, height, width, size),
-            tapers,
-            _pieces(channels, bottom - top, width, size),
-        )
         inputs = flat_guide, flat_values, members, ridges[block], noise, shrink
-        add_estimates(*inputs, *layout, sums, weights, top * width)
+        add_estimates(
+            *inputs, *layout, _pieces(channels, bottom - top, width, size), sums, weights, top * width
+        )
         return slice(top, bottom), sums[:-PIECE].reshape(channels, -1, width), weights.reshape(-1, width)
 
     total, weight = np.zeros(values.shape, dtype), np.zeros((height, width), dtype)
@@ -122,18 +119,18 @@ def _references(
     height: int, width: int, size: int, step: int, shift: int, wanted: Array | None
 ) -> tuple[Array, Array]:
     chosen = np.zeros((height - size + 1, width - size + 1), bool)
-    rows, columns = (np.r_[0, shift % step : length : step, length - 1] for length in chosen.shape)
-    chosen[np.ix_(rows, columns)] = True
+    for rows in slice(1), slice(shift % step, None, step), slice(-1, None):
+        chosen[rows, shift % step :: step] = chosen[rows, 0] = chosen[rows, -1] = True
     if wanted is not None:
-        chosen &= window_sums(wanted.astype(bool), np.ones(size))
+        chosen &= box_sums(wanted, size)
     rows, columns = np.divmod(np.flatnonzero(chosen).astype(np.int32), chosen.shape[1])
     return rows, columns
 
 
 def _pieces(channels: int, height: int, width: int, size: int) -> Array:
     """Where the pieces of a patch's lines start, counted from its first pixel, in an image of this shape."""
-    channel, row, column = np.ogrid[:channels, :size, :size:PIECE]
-    return ((channel * height + row) * width + column).astype(np.int32).ravel()
+    lines = np.add.outer(height * np.arange(channels), np.arange(size))
+    return np.add.outer(width * lines, np.arange(0, size, PIECE)).astype(np.int32).ravel()
 
 
 def _blocks(count: int) -> list[slice]:

@@ -13,7 +13,7 @@ from sparsecli.core.parallel import map_blocks
 from sparsecli.imaging.damage import Piece, any_channel, narrow_pieces, packs, side_by_side, wide_holes
 from sparsecli.imaging.plane import cast_pixels
 from sparsecli.imaging.smooth_fill import smooth_fill
-from sparsecli.imaging.windows import local_mean, padded, window_sums
+from sparsecli.imaging.windows import local_mean, near
 
 THIN_DEPTH, RIM, GRAIN = 3, 2, 7  # pixels
 HOLE_BYTES = 160  # for each pixel of a wide hole and its surroundings
@@ -60,7 +60,7 @@ def fill_pixels(
         fill(partial(_fill_wide, seed), [[hole] for hole in holes], result, unknown, narrow)
         rims = np.zeros_like(narrow)  # filled again, so that the copied patches join their surroundings
         for hole in holes:
-            rims[hole.box] |= hole.own & _near(~hole.own, RIM)
+            rims[hole.box] |= hole.own & near(~hole.own, RIM)
         fill(fill_narrow, packs(narrow_pieces(rims)), result, unknown & (rims[..., None] | ~missing), rims)
     return result
 
@@ -74,8 +74,8 @@ def _fill_narrow(filler: Filler, sigma: float, seed: int, crop: Crop) -> Array:
 
     def fill(values: Array, known: Array, span: float) -> Array:
         gaps = np.logical_or.reduce(~known)
-        middles = wanted & ~_near(~gaps, THIN_DEPTH)
-        if not middles.any() or np.mean(~_near(gaps, THIN_DEPTH)) < LEAST_MEASURED:
+        middles = wanted & ~near(~gaps, THIN_DEPTH)
+        if not middles.any() or np.mean(~near(gaps, THIN_DEPTH)) < LEAST_MEASURED:
             return filler(smooth_fill(values, known), known, wanted, sigma / span)
         # Copied patches carry a pattern across thick damage, where a filter alone would not find it.
         copied = _copied(values, known, seed)
@@ -90,10 +90,6 @@ def _copied(values: Array, known: Array, seed: int) -> Array:
     from sparsecli.imaging.synthesis import synthesize  # SciPy's ndimage is slow to import
 
     return np.where(known, values, synthesize(values, known, random_for(seed)))
-
-
-def _near(marks: Array, reach: int) -> Array:
-    return window_sums(padded(marks, reach, reach), np.ones(2 * reach + 1))
 
 
 def _fill_wide(seed: int, crop: Crop) -> Array:

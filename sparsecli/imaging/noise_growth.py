@@ -1,5 +1,7 @@
 """How the noise of one channel follows its brightness."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from sparsecli.core.arrays import Array
@@ -12,17 +14,24 @@ LEAST_DOUBT = 0.04
 WIDEST_CURVE = 6  # beyond this factor on the quiet brightnesses, a free curve would follow texture
 
 
-def variance_curve(
-    brightness: Array, energies: Array, bands: Bands, black: float, white: bool
-) -> tuple[Array, Array]:
+@dataclass(frozen=True)
+class Bins:
+    """For ranges of brightness: that of the flattest patches, their number, and their spectrum."""
+
+    at: Array
+    counts: Array
+    spectra: Array
+
+
+def variance_curve(bins: Bins, bands: Bands, black: float, white: bool) -> tuple[Array, Array]:
     """Rising brightnesses from 0 to 1, and the variance there, up to a factor.
 
     The simplest law that fits is taken: a constant, a line through `black` (photon counts), any rising line
     (photons and read noise), or a free curve (a camera's tone curve, clipping).
     """
-    at, counts, spectra = _bins(brightness, energies)
-    variance, detail = _white_levels(spectra, bands) if white else _correlated_levels(spectra, bands)
-    doubt = np.sqrt(LEAST_DOUBT**2 + 60 / (counts * bands.side**2) + (1.5 * detail) ** 2)
+    at, measure = bins.at, _white_levels if white else _correlated_levels
+    variance, detail = measure(bins.spectra, bands)
+    doubt = np.sqrt(LEAST_DOUBT**2 + 60 / (bins.counts * bands.side**2) + (1.5 * detail) ** 2)
     laws = [(np.array([[1], [0]]), 0), (np.eye(2), 7)]  # ways to make (start, slope), and their handicaps
     if black <= 0:
         laws.append((np.array([[-black], [1]]), 2))
@@ -39,13 +48,11 @@ def variance_curve(
     return np.r_[0, at, 1], np.r_[curve[0], curve, curve[-1]]
 
 
-def _bins(brightness: Array, energies: Array) -> tuple[Array, Array, Array]:
-    """For ranges of brightness: that of the flattest patches, their number, and their spectrum."""
+def bins_of(brightness: Array, energies: Array) -> Bins:
     order = np.argsort(brightness, kind="stable")
     # Half by value and half by rank, or a few bright cells on a dark ground would have no say.
-    places = (brightness[order] - brightness.min()) / (np.ptp(brightness) or 1) + np.linspace(
-        0, 1, len(order)
-    )
+    by_value = (brightness[order] - brightness.min()) / (np.ptp(brightness) or 1)
+    places = by_value + np.linspace(0, 1, len(order))
     cuts = [0]
     for cut in np.searchsorted(places, 2 * np.arange(1, BINS) / BINS).tolist():
         if cuts[-1] + LEAST_IN_BIN <= cut <= len(order) - LEAST_IN_BIN:
@@ -53,10 +60,10 @@ def _bins(brightness: Array, energies: Array) -> tuple[Array, Array, Array]:
     rows = []
     for members in np.split(order, cuts[1:]):
         weights = flattest(energies[members, None], 0.1)
-        spectrum = np.tensordot(weights, energies[members], 2) + TINY
+        spectrum = np.einsum("ph,phb->b", weights, energies[members]) + TINY
         rows.append((weights.sum(axis=1) @ brightness[members], np.count_nonzero(weights), *spectrum))
     table = np.array(rows)
-    return table[:, 0], table[:, 1], table[:, 2:]
+    return Bins(table[:, 0], table[:, 1], table[:, 2:])
 
 
 def _white_levels(spectra: Array, bands: Bands) -> tuple[Array, Array]:

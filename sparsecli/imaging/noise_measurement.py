@@ -1,14 +1,13 @@
 """Measuring noise from the flattest patches of an image."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, sum_of_squares
 from sparsecli.imaging.noise import LENGTHS, Noise, luma_chroma
-from sparsecli.imaging.noise_growth import variance_curve
-from sparsecli.imaging.noise_spectrum import TINY, Bands, correlated_parts, flattest, white_level
+from sparsecli.imaging.noise_growth import bins_of, variance_curve
+from sparsecli.imaging.noise_spectrum import TINY, bands_of, correlated_parts, flattest, white_level
 from sparsecli.imaging.noise_survey import SIDE, Survey
 from sparsecli.imaging.noise_texture import Grain
 
@@ -28,23 +27,48 @@ class Flat:
     grain: Grain
 
 
+class Sample:
+    """The spectra of a survey's patches."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.bands, self.brightness = bands_of(survey.patches.shape[-1]), survey.brightness.T
+        self.black = -survey.low / (survey.high - survey.low)
+        self.coefficients = self.bands.transform(survey.patches)
+        energies = self.bands.energies(self.coefficients).astype(float)
+        self.bins = [bins_of(at, energies[:, channel]) for channel, at in enumerate(self.brightness)]
+        self.detail = energies[..., 0].mean(axis=(0, 2))  # the picture's own, in each channel
+
+    def flat(self, white: bool) -> Flat:
+        curves = [variance_curve(bins, self.bands, self.black, white) for bins in self.bins]
+        knots = np.unique(np.concatenate([at for at, _ in curves]))
+        local = np.array([np.interp(at, *curve) for at, curve in zip(self.brightness, curves, strict=True)]).T
+        typical = local.mean(axis=0)
+        growth = np.array([np.interp(knots, *curve) for curve in curves]) / typical[:, None]
+        live = typical > 1000 * TINY
+        basis = luma_chroma(live * np.sqrt(self.detail / typical))
+        components = (basis * (live / np.sqrt(local))[:, None]).astype(np.float32) @ self.coefficients
+        energies = self.bands.energies(components).astype(float)
+        weights = flattest(energies, LEAST_SHARE)
+        spectra = np.einsum("ph,pchb->cb", weights, energies) + TINY
+        grain = Grain(self.bands, components[weights.any(axis=1), 0], spectra)
+        return Flat(knots, growth, typical * live, basis, grain)
+
+
 def measure_noise(survey: Survey) -> Noise:
     """Correlated noise as far as the flattest patches give grounds for it, and else white noise."""
     count, channels, side, _ = survey.patches.shape
     if not count:
         return Noise.uniform(0, channels)
-    bands, brightness = Bands(side), survey.patches.mean(axis=(2, 3))
-    coefficients = bands.transform((survey.patches - brightness[..., None, None]).astype(np.float32))
-    extent, variance = survey.high - survey.low, survey.patches.var(axis=(0, 2, 3)).sum()
-    flattest_for = partial(_flat, brightness, coefficients, bands, black=-survey.low / extent)
+    sample, bands, extent = Sample(survey), bands_of(side), survey.high - survey.low
+    variance = survey.brightness.var(axis=0).sum() + sum_of_squares(survey.patches) / (count * side**2)
     trust, correlated = np.zeros(channels), np.zeros(1)
     if side == SIDE and count >= LEAST_FOR_SPECTRUM:
-        flat = flattest_for(white=False)
+        flat = sample.flat(white=False)
         spectra = zip(flat.grain.spectra, LOWEST_PEAKS, strict=False)
         correlated = np.array([correlated_parts(spectrum, lowest, bands) for spectrum, lowest in spectra])
         trust = flat.grain.trust(correlated, correlated.sum() * flat.typical.mean() / variance)
     if not trust.any():
-        flat = flattest_for(white=True)
+        flat = sample.flat(white=True)
     white = np.outer(white_level(flat.grain.spectra, bands)[0], LENGTHS == 0)
     parts = white + trust[:, None] * (correlated - white)
     total = parts.sum() / channels
@@ -52,21 +76,3 @@ def measure_noise(survey: Survey) -> Noise:
         return Noise.uniform(0, channels)
     sigma = extent * np.sqrt(total * flat.typical) * flat.grain.belief(total * flat.typical.sum() / variance)
     return Noise(sigma, survey.low + extent * flat.knots, flat.growth, flat.basis, parts / total)
-
-
-def _flat(brightness: Array, coefficients: Array, bands: Bands, black: float, white: bool) -> Flat:
-    energies = bands.energies(coefficients).astype(float)
-    curves = [variance_curve(at, energies[:, k], bands, black, white) for k, at in enumerate(brightness.T)]
-    knots = np.unique(np.concatenate([at for at, _ in curves]))
-    local = np.array([np.interp(at, *curve) for at, curve in zip(brightness.T, curves, strict=True)]).T
-    typical = local.mean(axis=0)
-    growth = np.array([np.interp(knots, *curve) for curve in curves]) / typical[:, None]
-    live = typical > 1000 * TINY
-    basis = luma_chroma(live * np.sqrt(energies[..., 0].mean(axis=(0, 2)) / typical))
-    components = (basis * (live / np.sqrt(local))[:, None]).astype(np.float32) @ coefficients
-    energies = bands.energies(components)
-    weights = flattest(energies, LEAST_SHARE)
-    spectra = np.einsum("ph,pchb->cb", weights, energies) + TINY
-    return Flat(
-        knots, growth, typical * live, basis, Grain(bands, components[weights.any(axis=1), 0], spectra)
-    )

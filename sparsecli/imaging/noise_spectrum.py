@@ -1,7 +1,7 @@
 """The spectrum of the flattest patches, and how much of it is noise."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -44,17 +44,29 @@ class Bands:
     def frequencies(self) -> Array:
         return self.means(self.radii)
 
+    @cached_property
+    def basis(self) -> Array:
+        return cosines((self.side,))
+
+    @cached_property
+    def shapes(self) -> Array:
+        """LENGTHS × bands: the energies of noise with unit variance and that length of correlation."""
+        places = np.arange(self.side)
+        covariances = falloff(places[:, None] - places, LENGTHS[:, None, None])
+        lines = np.diagonal(self.basis @ covariances @ self.basis.T, axis1=1, axis2=2)
+        return self.means((lines[:, :, None] * lines[:, None]).reshape(len(LENGTHS), -1))
+
     def means(self, spectra: Array) -> Array:
         return spectra @ self.members.sum(axis=0).T / self.sizes
 
     def transform(self, patches: Array) -> Array:
-        basis = cosines((self.side,)).astype(patches.dtype)
-        return (basis @ patches @ basis.T).reshape(*patches.shape[:-2], -1)
+        basis = self.basis.astype(patches.dtype)
+        lines = (patches.reshape(-1, self.side) @ basis.T).reshape(patches.shape)
+        return (basis @ lines).reshape(*patches.shape[:-2], -1)
 
     def patches(self, coefficients: Array) -> Array:
         """The inverse of `transform`."""
-        basis = cosines((self.side,))
-        return basis.T @ coefficients.reshape(-1, self.side, self.side) @ basis
+        return self.basis.T @ coefficients.reshape(-1, self.side, self.side) @ self.basis
 
     def energies(self, coefficients: Array) -> Array:
         """From (..., coefficients) to (..., halves, bands) of mean squares."""
@@ -62,11 +74,8 @@ class Bands:
         squares = coefficients.reshape(-1, self.side**2) ** 2
         return (squares @ averaging.T.astype(squares.dtype)).reshape(*coefficients.shape[:-1], 2, -1)
 
-    def of_correlation(self, length: float) -> Array:
-        """The energy in each band, of noise with unit variance."""
-        basis, places = cosines((self.side,)), np.arange(self.side)
-        line = np.diag(basis @ falloff(places[:, None] - places, np.array(length)) @ basis.T)
-        return self.means(np.outer(line, line).ravel())
+
+bands_of = cache(Bands)
 
 
 def flattest(energies: Array, least: float) -> Array:
@@ -74,9 +83,11 @@ def flattest(energies: Array, least: float) -> Array:
 
     `energies` is patches × channels × halves × bands. At least the share `least` of them is taken.
     """
-    typical = np.quantile(energies, 0.25, axis=(0, 2), keepdims=True) + TINY
-    detail = (energies / typical)[..., : max(energies.shape[3] - 2, 3)].mean(axis=(1, 3))
-    floor, enough = np.quantile(detail, [0.04, min(1, max(least, 8 / len(detail)))], axis=0)
+    count, channels, _, bands = energies.shape
+    lower = energies[..., : max(bands - 2, 3)]
+    typical = np.sort(lower.transpose(1, 3, 0, 2).reshape(channels, -1, 2 * count))[..., count // 2]
+    detail = np.einsum("pchb,cb->ph", lower, 1 / (typical + TINY))
+    floor, enough = np.sort(detail, axis=0)[[count // 25, min(max(int(least * count), 8), count) - 1]]
     chosen = (detail <= np.maximum(1.5 * floor, enough))[:, ::-1]
     return chosen / chosen.sum()
 
@@ -105,7 +116,7 @@ def correlated_parts(spectrum: Array, lowest: float, bands: Bands) -> Array:
     plateau = np.e * spectrum[peak]
     picture = max(spectrum[0] - plateau, 0) * (bands.frequencies[0] / bands.frequencies) ** 2.5
     spectrum = np.minimum(np.maximum(spectrum - picture, spectrum / 3), plateau) + TINY
-    shapes = np.array([bands.of_correlation(length) for length in LENGTHS]) / spectrum
+    shapes = bands.shapes / spectrum
     parts = 1 / shapes.max(axis=1)
     for _ in range(200):  # multiplicative updates for the Itakura–Saito divergence
         inverse = 1 / (parts @ shapes)

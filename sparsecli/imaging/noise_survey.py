@@ -14,14 +14,16 @@ from sparsecli.imaging.stack import Stack
 SIDE, LEAST_SIDE = 16, 4
 MOST_PATCHES = 6000
 MOST_PLANES = 24
+MORE_TIES = 0.08  # the share of neighbours that are equal, less that of distant pixels
 LEAST_SHARE = 0.05  # of the patches, that must be able to hold noise
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`patches` is (count, channels, side, side), with the range from `low` to `high` mapped to [0, 1]."""
+    """Patches less their `brightness`, with the range from `low` to `high` mapped to [0, 1]."""
 
-    patches: Array
+    patches: Array  # float32 (count, channels, side, side)
+    brightness: Array  # count × channels
     low: float
     high: float
 
@@ -41,12 +43,16 @@ def survey(stack: Stack, pages: Sequence[int]) -> Survey:
             first = plane.pixels[np.unravel_index(np.argmax(visible), plane.pixels.shape[:2])][0]
             low = min(low, float(plane.pixels.min(initial=first, where=visible)))
             high = max(high, float(plane.pixels.max(initial=first, where=visible)))
-    patches = np.concatenate(samples, dtype=np.float64)
-    if ((patches == low) | (patches == high)).all():  # blank, or black and white
-        return Survey(patches[:0], 0.0, 1.0)
-    usable = _may_hold_noise(patches, high - low)
-    usable &= usable.sum() >= LEAST_SHARE * len(usable)
-    return Survey((patches[usable] - low) / (high - low), low, high)
+    patches = np.ascontiguousarray(np.concatenate(samples))
+    usable = np.zeros(len(patches), bool)
+    if not ((patches == low) | (patches == high)).all():  # blank, or black and white
+        usable = _may_hold_noise(patches, high - low)
+        usable &= usable.sum() >= LEAST_SHARE * len(usable)
+    values = patches[usable].astype(np.float64)
+    means = values.mean(axis=(2, 3))
+    values -= means[..., None, None]
+    values /= high - low
+    return Survey(values.astype(np.float32), (means - low) / (high - low), low, high)
 
 
 def _spread(length: int, most: int) -> Array:
@@ -72,16 +78,18 @@ def _may_hold_noise(patches: Array, extent: float) -> Array:
     """
 
     def ties(first: Array, second: Array) -> Array:
-        return (first == second).all(axis=1).mean(axis=(1, 2))
+        return np.logical_and.reduce(first == second, axis=1).mean(axis=(1, 2), dtype=np.float32)
 
     near = (ties(patches[:, :, 1:], patches[:, :, :-1]) + ties(patches[..., 1:], patches[..., :-1])) / 2
-    half = patches.shape[-1] // 2
-    far = (
-        ties(patches, np.roll(patches, (half, half - 1), (2, 3))) + ties(patches, patches[..., ::-1, ::-1])
-    ) / 2
-    smooth = np.ptp(patches, axis=(2, 3)).max(axis=1) < 0.03 * extent
+    usable, suspects = near < 1, np.flatnonzero(near > MORE_TIES)
+    patches, near, half = patches[suspects], near[suspects], patches.shape[-1] // 2
+    shifted, turned = np.roll(patches, (half, half - 1), (2, 3)), patches[..., ::-1, ::-1]
+    far = (ties(patches, shifted) + ties(patches, turned)) / 2
+    ranges = np.subtract(patches.max(axis=(2, 3)), patches.min(axis=(2, 3)), dtype=np.float64)
+    smooth = ranges.max(axis=1) < 0.03 * extent
     doubtful = ~smooth & (near > 0.3) & (near < 1)
-    drawn = near - far > 0.08
-    if doubtful.any() and np.median((near - far)[doubtful] / (1.001 - far[doubtful])) > 0.08:
+    drawn = near - far > MORE_TIES
+    if doubtful.any() and np.median((near - far)[doubtful] / (1.001 - far[doubtful])) > MORE_TIES:
         drawn |= doubtful  # fine print, which one patch is too small to tell from sparse photons
-    return (near < 1) & (smooth | ~drawn)
+    usable[suspects] &= smooth | ~drawn
+    return usable

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.noise import LENGTHS
 from sparsecli.imaging.noise_spectrum import TINY, Bands, white_level
 
 
@@ -30,7 +29,7 @@ class Grain:
         doubt = self._signs(falls[0]) / np.interp(share, [0.06, 0.3], [1, 0.3])
         trust = np.full(len(parts), np.interp(doubt, [1.8, 2.5], [1, 0]))
         if len(parts) > 1:
-            coarse = parts @ [self.bands.of_correlation(length)[0] for length in LENGTHS]
+            coarse = parts @ self.bands.shapes[:, 0]
             borne_out = min(np.interp(doubt, [2.5, 4], [7, 2.5]) * coarse[1:].mean() / coarse[0], 1) ** 2
             trust = np.maximum(trust, np.interp(doubt, [4.3, 6], [1, 0]) * np.array([borne_out, 1, 1]))
         return trust * np.interp(falls.max(), [3, 5], [0, 1])

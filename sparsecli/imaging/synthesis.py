@@ -12,10 +12,9 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
 from sparsecli.core.observer import check_stop
 from sparsecli.imaging.group_fill import GroupFill
-from sparsecli.imaging.groups import bell
 from sparsecli.imaging.patches import grid_line
 from sparsecli.imaging.smooth_fill import enlarged, gradient_energy, reduced, smooth_fill
-from sparsecli.imaging.windows import local_mean, window_sums
+from sparsecli.imaging.windows import bell, box_sums, local_mean
 
 SIDE, STEP = 8, 2  # of the patches, as in the kernel, and of their grid
 COARSEST_DEPTH = 8  # pixels from the rim to the middle of a hole
@@ -53,7 +52,7 @@ def _at_scale(
     if not usable.any():
         return image, None
     rows, columns = (grid_line(length, SIDE, STEP) for length in hole.shape)
-    wanted = np.ascontiguousarray(window_sums(hole, np.ones(SIDE))[np.ix_(rows, columns)])
+    wanted = np.ascontiguousarray(box_sums(hole, SIDE)[np.ix_(rows, columns)])
     canvas = Canvas(image, hole, usable, wanted, _starts(coarse_offsets, rows, columns, usable, random))
     if coarse_offsets is None:
         centres = depth[np.ix_(rows + SIDE // 2, columns + SIDE // 2)]
@@ -98,7 +97,7 @@ def _usable(hole: Array) -> Array:
     """The places of the patches that lie wholly outside the hole."""
     if min(hole.shape) < SIDE:
         return np.zeros((0, 0), bool)
-    return np.ascontiguousarray(~window_sums(hole, np.ones(SIDE)))
+    return np.ascontiguousarray(~box_sums(hole, SIDE))
 
 
 def _starts(

@@ -5,10 +5,11 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.bases import cosines
 from sparsecli.core.kernels import kernel
-from sparsecli.imaging.windows import bell, coverage
+from sparsecli.imaging.windows import bell, coverage, padded
 
 SIDE = 8  # as in the kernel
 WIDEST_VECTOR = 16
+ATOMS = cosines((SIDE, SIDE))
 
 
 def sliding_wiener(guide: Array, values: Array, levels: Array, covariance: Array) -> Array:
@@ -21,13 +22,12 @@ def sliding_wiener(guide: Array, values: Array, levels: Array, covariance: Array
     rows, columns = height - SIDE + 1, width - SIDE + 1
     if min(rows, columns) < 1:
         return guide
-    margin = [(0, 0), (0, -columns % WIDEST_VECTOR)]
-    basis, taps = cosines((SIDE,)), bell(SIDE, 0.5).astype(dtype)
-    atoms = cosines((SIDE, SIDE))
-    spectrum = ((atoms @ covariance) * atoms).sum(axis=1).astype(dtype)
-    spectrum[0] = 0  # the mean passes
-    centres = levels[SIDE // 2 :, SIDE // 2 :][:rows, :columns]
-    images = [np.ascontiguousarray(np.pad(image, margin)) for image in (guide, values, centres)]
+    basis, taps = cosines((SIDE,)), bell(SIDE, 0.5)
+    spectrum = np.einsum("ij,ij->i", ATOMS @ covariance, ATOMS).reshape(SIDE, SIDE)
+    spectrum[0, 0] = 0  # the mean passes
+    spare, centres = -columns % WIDEST_VECTOR, levels[SIDE // 2 :, SIDE // 2 :][:rows, :columns]
+    images = [padded(image, 0, spare)[: len(image)] for image in (guide, values, centres)]
+    matrices = [np.ascontiguousarray(matrix, dtype) for matrix in (basis, (basis * taps).T, spectrum)]
     sums, weights = np.zeros_like(images[0]), np.zeros_like(images[0])
-    kernel("sliding_wiener", dtype).add_estimates(*images, basis.astype(dtype), spectrum, taps, sums, weights)
+    kernel("sliding_wiener", dtype).add_estimates(*images, *matrices, sums, weights)
     return sums[:, :width] / coverage(weights[:, :width], taps)

@@ -64,7 +64,8 @@ def add_estimates(
 cdef class Batch:
     """LANES groups of `count` patches of `size` pixels."""
 
-    cdef list memory
+    cdef unsigned char[::1] memory
+    cdef vec* unused
     cdef Py_ssize_t count, size, parts, run, order
     cdef const int32_t* starts
     cdef real* staging[2]
@@ -76,21 +77,24 @@ cdef class Batch:
 
     def __init__(self, Py_ssize_t count, const int32_t[::1] starts, bint by_patches):
         cdef Py_ssize_t size = starts[starts.shape[0] - 1]
-        self.memory, self.count, self.size = [], count, size
+        self.count, self.size = count, size
         self.starts, self.parts = &starts[0], starts.shape[0] - 1
         self.run = round_up(size, 2)
-        self.staging = [<real*>self._matrix(0, size).entries, <real*>self._matrix(0, size).entries]
         self.order = round_up(count if by_patches else size, WIDE)
+        cdef Py_ssize_t matrices = 2 * room(count) * room(size) + 2 * room(self.order) * room(self.order)
+        self.memory = aligned_zeros(((matrices + room(0) * (4 * room(size) + 2 * room(count))) * sizeof(vec),), "u1")
+        self.unused = <vec*>&self.memory[0]
         self.guide, self.values = self._matrix(count, size), self._matrix(count, size)
         self.square, self.mixer = self._matrix(self.order, self.order), self._matrix(self.order, self.order)
         self.estimate = self.guide if by_patches else self.values
+        self.staging = [<real*>self._matrix(0, size).entries, <real*>self._matrix(0, size).entries]
         self.mean, self.spare = self._matrix(0, size).entries, self._matrix(0, size).entries
         self.leverage, self.places = self._matrix(0, count).entries, <int32_t*>self._matrix(0, count).entries
 
     cdef Matrix _matrix(self, Py_ssize_t rows, Py_ssize_t columns):
-        cdef unsigned char[::1] block = aligned_zeros((room(rows) * room(columns) * sizeof(vec),), "u1")
-        self.memory.append(block)
-        return Matrix(<vec*>&block[0], room(columns), 1)
+        cdef Matrix matrix = Matrix(self.unused, room(columns), 1)
+        self.unused += room(rows) * room(columns)
+        return matrix
 
     cdef void gather(self, Matrix group, const real* image, const int32_t* pieces, vec* mean) noexcept nogil:
         """Read the patches, and take their mean out."""
