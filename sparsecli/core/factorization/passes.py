@@ -13,7 +13,7 @@ import numpy as np
 from sparsecli.core.arrays import Array, Matrix, stack, stored_values
 from sparsecli.core.factorization.survey import Features, Totals
 from sparsecli.core.memory import machine_bytes
-from sparsecli.core.parallel import BLOCK_WORK, Span, map_blocks, spans
+from sparsecli.core.parallel import Span, cut, map_blocks
 from sparsecli.core.products import pitch_of
 from sparsecli.core.signals import Block, Signals
 from sparsecli.core.source import Source
@@ -22,7 +22,7 @@ BLOCKS = 32  # aimed at, within the limits below: every block hands back sums th
 LEAST_WORK = 1 << 24  # multiplications in the product of a block and a factor
 MOST_VALUES = 1 << 22
 LEAST_PER_FEATURE = 128  # values in a block, to outweigh those sums
-MOST_ROWS = 1 << 15
+LEAST_ROWS, MOST_ROWS = 48, 1 << 15
 PROBE_ROWS = 256
 
 Answer = TypeVar("Answer")
@@ -44,7 +44,7 @@ class Passes(Source):
 
     @classmethod
     def over(cls, signals: Signals, rank: int, room: float) -> "Passes":
-        cuts = spans(signals.count, BLOCK_WORK / (_block_rows(signals, rank) + 0.5), 1, signals.chunk_rows)
+        cuts = cut(signals.count, _block_rows(signals, rank), signals.chunk_rows)
         return cls(partial(_read, signals, cuts), [stop - start for start, stop in cuts], signals, room)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -133,7 +133,7 @@ def _block_rows(signals: Signals, rank: int) -> int:
         stored = 1 + probe.size // probe.shape[0]
     least = max(LEAST_WORK // pitch_of(rank, signals.dtype), LEAST_PER_FEATURE * signals.width)
     values = min(max(signals.count * stored / BLOCKS, least), MOST_VALUES)
-    blocks = ceil(signals.count / min(values / stored, MOST_ROWS))
+    blocks = ceil(signals.count / min(max(values / stored, LEAST_ROWS), MOST_ROWS))
     return ceil(signals.count / (blocks + blocks % 2 if blocks > 1 else 1))
 
 

@@ -16,7 +16,7 @@ from sparsecli.core.learning.updater import Updater
 from sparsecli.core.memory import require_memory
 from sparsecli.core.signals import Block
 from sparsecli.errors import InputError
-from sparsecli.settings.coding import Coding
+from sparsecli.settings.coding import CODERS, Coding
 from sparsecli.settings.learning import DEFAULT_ATOMS, LEARNERS, Learning
 
 ROUND_BATCHES = 16
@@ -25,6 +25,7 @@ LEAST_BATCH = 256
 LASSO_TOLERANCE = 10  # times that of the greedy phase, which refines the atoms anyway
 FEATURES_PER_ATOM = 4  # at least, for sparse signals to be coded in the span of the atoms
 PATIENCE = 12  # iterations
+EXACT = 1e3  # squared roundings, below which an objective counts as none
 REVIVAL = 2  # an occasion for random numbers
 
 
@@ -110,7 +111,8 @@ class Learner(Iteration):
         self.is_scale_free = coding.sparsity is not None and coding.max_error is None and not coding.l1
         self.count = self.learning.atoms or 0
         is_long = training.is_sparse and FEATURES_PER_ATOM * self.count <= training.width
-        self.make_coder = InSpan if is_long and coding.method != "kl" else make_coder
+        is_isotropic = {"sparsity", "l1"} & set(CODERS[str(coding.method)].takes)
+        self.make_coder = InSpan if is_long and is_isotropic else make_coder
 
     def start(self) -> State:
         atoms = np.zeros((self.count, self.training.coordinates), self.training.dtype)
@@ -157,7 +159,7 @@ class Learner(Iteration):
             state["l1"], state["phase_start"] = np.array(0.0), np.array(len(history))
             self.updater.start(state)
             return False
-        return is_level or history[-1] <= np.finfo(self.training.dtype).eps ** 2 * 1e3
+        return is_level or history[-1] <= EXACT * np.finfo(self.training.dtype).eps ** 2
 
     def _batches(self, number: int) -> Iterable[Block]:
         if not self.updater.is_online:
@@ -169,9 +171,8 @@ class Learner(Iteration):
         rows, candidates = trades(state["atoms"], energies, signals, coded, are_settled)
         if rows.size:
             kept, random = np.delete(state["atoms"], rows, axis=0), random_for(self.seed, REVIVAL, number)
-            self.updater.replace(
-                state, rows, fresh_atoms(len(rows), kept, candidates, self.updater.allowed, random)
-            )
+            fresh = fresh_atoms(len(rows), kept, candidates, self.updater.allowed, random)
+            self.updater.replace(state, rows, fresh)
 
     def _score(self, atoms: Array) -> float:
         coder, held_out = self.make_coder(atoms, self.coding), self.training.held_out

@@ -11,7 +11,7 @@ from sparsecli.core.learning.updater import Updater
 from sparsecli.core.products import times
 
 FORGETTING = 10  # before batch t, the statistics are multiplied by (1 − 1/t) to this power
-GROUP = 24  # atoms whose slopes are one matrix product
+GROUP = 48  # atoms whose slopes are one matrix product
 
 
 class Online(Updater):
