@@ -15,7 +15,7 @@ from sparsecli.core.iteration import random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span, spans
 from sparsecli.core.result import Part, Result, Stream, Totals, settings_of, signal_labels_of
-from sparsecli.core.signals import Signals
+from sparsecli.core.signals import Signals, require_energy
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError, warn
 from sparsecli.settings.classification import CLASSIFIERS, Classifying
@@ -124,8 +124,7 @@ def _read_examples(examples: Signals, dtype: np.dtype[Any], is_solved: bool) -> 
     if block.known is not None:
         place = examples.locate(*np.argwhere(~block.known)[0])
         raise InputError(f"{place}: is NaN, and an example must be whole; leave it out")
-    if not block.energy:
-        raise InputError(f"{examples.name}: no usable signals: all are zero or, where they are centred, flat")
+    require_energy(examples.name, block.energy)
     return unit_rows(dense(block.values)).astype(dtype, copy=False)
 
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from sparsecli.api.arguments import AtomsLike, SignalsLike, as_dictionary, as_signals, takes
 from sparsecli.api.encode_split import as_unloaded, in_one_block, split_advice
-from sparsecli.core.arrays import FAINT
 from sparsecli.core.coding.coder import Coder, Status, make_coder
 from sparsecli.core.coding.penalty import NEARLY_ALL, can_empty, penalty_advice
 from sparsecli.core.coding.projected import projected
 from sparsecli.core.iteration import random_for
 from sparsecli.core.parallel import Span
 from sparsecli.core.result import Part, Result, Stream, Totals, labels_of, relative_error, settings_of
-from sparsecli.core.signals import Signals
+from sparsecli.core.signals import Signals, require_energy
 from sparsecli.errors import InputError, UsageError, warn
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.signals import Patching, Preparing
@@ -117,8 +116,8 @@ def _summary(signals: Signals, coder: Coder, totals: Totals) -> dict[str, Any]:
         raise InputError(
             f"{signals.name}: its codes overflow {signals.dtype}; rescale the signals or the atoms"
         )
-    if totals["energy"] < FAINT**2 and totals["blank"] < signals.count:
-        raise InputError(f"{signals.name}: its values are too small to be squared; scale them up")
+    if totals["blank"] < signals.count:
+        require_energy(signals.name, totals["energy"])
     _warn_of_trouble(signals, coder, totals)
     return {
         "signals": signals.count,

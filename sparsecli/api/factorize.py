@@ -20,7 +20,7 @@ from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span
 from sparsecli.core.products import pitch_of
 from sparsecli.core.result import Part, Result, Stream, labels_of, settings_of
-from sparsecli.core.signals import Signals
+from sparsecli.core.signals import Signals, require_energy
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError, UsageError, warn
 from sparsecli.settings.factorization import Factorizing, Holding
@@ -148,8 +148,7 @@ def _check_plan(settings: Factorizing, signals: Signals, initial: Array | None) 
 
 
 def _check_values(settings: Factorizing, signals: Signals, passes: Passes) -> None:
-    if not passes.totals.energy:
-        raise InputError(f"{signals.name}: no usable signals: all are zero")
+    require_energy(signals.name, passes.totals.energy)
     if settings.needs_nonnegative and (place := passes.totals.first_negative):
         value = dense(signals.source.read(place[0], place[0] + 1))[0, place[1]]
         method = "--bound zero" if settings.is_convex else f"--method {settings.method}"

@@ -48,8 +48,10 @@ def rows_between(matrix: Matrix, start: int, stop: int) -> Matrix:
 
 def rows_at(matrix: Matrix, rows: Array | slice) -> Matrix:
     """NumPy's `take` copies short rows several times faster than its indexing."""
-    is_list = isinstance(matrix, np.ndarray) and isinstance(rows, np.ndarray) and rows.dtype != bool
-    return matrix.take(rows, axis=0) if is_list and matrix.flags.c_contiguous else matrix[rows]
+    is_plain = isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous
+    if is_plain and isinstance(rows, np.ndarray) and rows.dtype != bool:
+        return matrix.take(rows, axis=0)
+    return matrix[rows]
 
 
 def stored_values(matrix: Matrix) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from sparsecli.core.arrays import (
+    FAINT,
     Array,
     Matrix,
     dense,
@@ -166,6 +167,14 @@ class Signals(Source):
         if self.preparing.log1p and value <= -1:
             return InputError(f"{place}: is {value:g}, which has no log(1 + x); drop --log1p")
         return InputError(f"{place}: {value:g} is too large for {self.dtype}; scale the values down")
+
+
+def require_energy(name: str, energy: float) -> None:
+    """`energy` is the signals' sum of squares."""
+    if energy < FAINT**2:
+        raise InputError(
+            f"{name}: no usable signals: all are zero, too small to be squared or, where centred, flat"
+        )
 
 
 def first_where(matrix: Matrix, marks: Array) -> tuple[int, int] | None:

@@ -146,6 +146,11 @@ class Coding(CodeModel):
     def is_split(self) -> bool:
         return self.split is not None or (self.method is not None and "split" in CODERS[self.method].takes)
 
+    @property
+    def is_isotropic(self) -> bool:
+        """Whether the named method sees nothing of the signals but their products and lengths."""
+        return bool({"sparsity", "l1"} & set(CODERS[str(self.method)].takes)) and not self.error_l1
+
     def penalties(self) -> dict[str, float]:
         """The weights that were given for the penalties that make codes sparse."""
         return {name: weight for name in PENALTIES if (weight := getattr(self, name))}

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array, dense, row_norms
 from sparsecli.core.coding.coder import Coder, make_coder
-from sparsecli.core.coding.in_span import InSpan
+from sparsecli.core.coding.projected import InSpan
 from sparsecli.core.factorization.frame import Frame
 from sparsecli.core.factorization.model import Model, Sums, Turn
 from sparsecli.core.factorization.passes import Passes

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array, Matrix
 from sparsecli.core.coding.coder import Coded, code_block, make_coder
-from sparsecli.core.coding.in_span import InSpan
+from sparsecli.core.coding.projected import FEATURES_PER_ATOM, InSpan
 from sparsecli.core.iteration import Iteration, State, iterate, random_for
 from sparsecli.core.learning.phases import first_l1, steered_l1
 from sparsecli.core.learning.revival import DUPLICATE, fresh_atoms, likeness, trades
@@ -16,14 +16,13 @@ from sparsecli.core.learning.updater import Updater
 from sparsecli.core.memory import require_memory
 from sparsecli.core.signals import Block
 from sparsecli.errors import InputError
-from sparsecli.settings.coding import CODERS, Coding
+from sparsecli.settings.coding import Coding
 from sparsecli.settings.learning import DEFAULT_ATOMS, LEARNERS, Learning
 
 ROUND_BATCHES = 16
 SIGNALS_PER_ATOM = 4  # in a batch
 LEAST_BATCH = 256
 LASSO_TOLERANCE = 10  # times that of the greedy phase, which refines the atoms anyway
-FEATURES_PER_ATOM = 4  # at least, for sparse signals to be coded in the span of the atoms
 PATIENCE = 12  # iterations
 EXACT = 1e3  # squared roundings, below which an objective counts as none
 REVIVAL = 2  # an occasion for random numbers
@@ -111,8 +110,7 @@ class Learner(Iteration):
         self.is_scale_free = coding.sparsity is not None and coding.max_error is None and not coding.l1
         self.count = self.learning.atoms or 0
         is_long = training.is_sparse and FEATURES_PER_ATOM * self.count <= training.width
-        is_isotropic = {"sparsity", "l1"} & set(CODERS[str(coding.method)].takes)
-        self.make_coder = InSpan if is_long and is_isotropic else make_coder
+        self.make_coder = InSpan if is_long and coding.is_isotropic else make_coder
 
     def start(self) -> State:
         atoms = np.zeros((self.count, self.training.coordinates), self.training.dtype)

@@ -8,8 +8,7 @@ import numpy as np
 from sparsecli.core.arrays import Array, dense, is_sparse, row_norms, scale_rows
 from sparsecli.core.blas import single_threaded_blas
 from sparsecli.core.iteration import random_for
-from sparsecli.core.signals import Block
-from sparsecli.errors import InputError
+from sparsecli.core.signals import Block, require_energy
 
 HELD_OUT = 2048
 LEAST_HELD_OUT = 20  # a score on fewer says nothing, so the training signals are scored instead
@@ -25,10 +24,9 @@ class TrainingSet:
         self._sample, self._seed = sample, seed
         self._norms = row_norms(sample.values)
         usable = random_for(seed, SPLIT).permutation(np.flatnonzero(self._norms))
-        if not usable.size:
-            raise InputError(f"{name}: no usable signals: all are zero or, where they are centred, flat")
+        require_energy(name, energy := np.square(self._norms).sum())
         self.count, self.width, self.dtype = len(usable), sample.values.shape[1], sample.values.dtype
-        self.scale = float(1 / np.sqrt(np.square(self._norms).sum() / self.count))
+        self.scale = float(1 / np.sqrt(energy / self.count))
         held = min(HELD_OUT, self.count // 10)
         has_held_out = held >= LEAST_HELD_OUT
         self.held_out_rows = np.sort(usable[:held] if has_held_out else usable)

@@ -15,9 +15,9 @@ from sparsecli.core.selection.market import SharedBudget
 from sparsecli.core.selection.online import Online
 from sparsecli.core.selection.polish import Polish
 from sparsecli.core.selection.replacement import Exact
-from sparsecli.core.selection.sample import Sample, draw_pool, no_usable_signals, thinned
+from sparsecli.core.selection.sample import Sample, draw_pool, thinned
 from sparsecli.core.selection.selector import Selector
-from sparsecli.core.signals import Block, Signals
+from sparsecli.core.signals import Block, Signals, require_energy
 from sparsecli.core.source import ArraySource
 from sparsecli.errors import InputError, UsageError
 from sparsecli.settings.coding import Coding
@@ -85,8 +85,7 @@ def _online(signals: Signals, ground: Ground, selecting: Selecting, seed: int) -
     online = Online(signals, ground, selecting, SELECTORS[str(selecting.method)].load(), seed)
     state = iterate(online, online.steps).state
     energies, errors = state["energies"], state["errors"]
-    if not energies.any():
-        raise no_usable_signals(signals)
+    require_energy(signals.name, energies.sum())
     sizes = np.diff(np.arange(0, signals.count, online.batch), append=signals.count)
     chosen = online.leaders(state, SHORTLIST if selecting.polish else 1)
     if selecting.polish and chosen.size:

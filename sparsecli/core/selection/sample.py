@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from sparsecli.core.arrays import Array, dense, row_norms
+from sparsecli.core.arrays import Array, dense, row_norms, sum_of_squares
 from sparsecli.core.coding.coder import code_block, make_coder
 from sparsecli.core.iteration import random_for
 from sparsecli.core.kernels import aligned_zeros
 from sparsecli.core.memory import require_memory
 from sparsecli.core.parallel import Span, spans
 from sparsecli.core.products import pitch_of
-from sparsecli.core.signals import Block, Signals
+from sparsecli.core.signals import Block, Signals, require_energy
 from sparsecli.core.source import ArraySource
-from sparsecli.errors import InputError
 from sparsecli.settings.selection import DEFAULT_SIGNALS, Selecting
 
 POOL_BYTES = 1 << 26
@@ -84,8 +83,7 @@ def draw_pool(signals: Signals, selecting: Selecting, atoms: Array, seed: int) -
     require_memory(4 * count * row_bytes, f"{signals.name}: a sample of {count:,} signals", "lower --count")
     drawn = Runs(signals, selecting.block_size).sample(count, random_for(seed, POOL))
     pool = completed(drawn, atoms, selecting)
-    if not pool.any():
-        raise no_usable_signals(signals)
+    require_energy(signals.name, sum_of_squares(pool))
     return pool
 
 
@@ -114,7 +112,3 @@ def completed(block: Block, atoms: Array, selecting: Selecting) -> Array:
     sparsity = selecting.sparsity or int(np.ceil(selecting.average_sparsity or 1))
     coder = make_coder(atoms, Selecting(sparsity=sparsity).coding())
     return np.where(block.known, values, code_block(coder, block).codes @ atoms)
-
-
-def no_usable_signals(signals: Signals) -> InputError:
-    return InputError(f"{signals.name}: no usable signals: all are zero or, where they are centred, flat")

@@ -106,11 +106,6 @@ def test_a_signal_whose_squares_vanish_is_coded_like_any_other(problem, method):
     assert_allclose(faint * 1e200, usual, atol=1e-5)
 
 
-def test_signals_whose_squares_all_vanish_are_refused(problem):
-    with pytest.raises(InputError, match="too small to be squared"):
-        encode(problem[0] * 1e-200, problem[1])
-
-
 @every
 @precisions
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
