@@ -119,8 +119,8 @@ def _references(
     height: int, width: int, size: int, step: int, shift: int, wanted: Array | None
 ) -> tuple[Array, Array]:
     chosen = np.zeros((height - size + 1, width - size + 1), bool)
-    for rows in slice(1), slice(shift % step, None, step), slice(-1, None):
-        chosen[rows, shift % step :: step] = chosen[rows, 0] = chosen[rows, -1] = True
+    for lines in slice(1), slice(shift % step, None, step), slice(-1, None):
+        chosen[lines, shift % step :: step] = chosen[lines, 0] = chosen[lines, -1] = True
     if wanted is not None:
         chosen &= box_sums(wanted, size)
     rows, columns = np.divmod(np.flatnonzero(chosen).astype(np.int32), chosen.shape[1])

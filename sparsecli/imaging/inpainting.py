@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -13,10 +14,11 @@ from sparsecli.core.parallel import map_blocks
 from sparsecli.imaging.damage import Piece, any_channel, narrow_pieces, packs, side_by_side, wide_holes
 from sparsecli.imaging.plane import cast_pixels
 from sparsecli.imaging.smooth_fill import smooth_fill
+from sparsecli.imaging.synthesis import synthesize
 from sparsecli.imaging.windows import local_mean, near
 
 THIN_DEPTH, RIM, GRAIN = 3, 2, 7  # pixels
-HOLE_BYTES = 160  # for each pixel of a wide hole and its surroundings
+HOLE_BYTES = 80  # for each pixel of a wide hole and its surroundings
 LEAST_MEASURED = 0.15  # of a hole's surroundings; with less there is no texture to copy
 
 Crop: TypeAlias = tuple[Array, Array, Array]  # pixels, which of their values are unknown, and a further mask
@@ -78,7 +80,7 @@ def _fill_narrow(filler: Filler, sigma: float, seed: int, crop: Crop) -> Array:
         if not middles.any() or np.mean(~near(gaps, THIN_DEPTH)) < LEAST_MEASURED:
             return filler(smooth_fill(values, known), known, wanted, sigma / span)
         # Copied patches carry a pattern across thick damage, where a filter alone would not find it.
-        copied = _copied(values, known, seed)
+        copied = synthesize(values, known, random_for(seed))
         filled = filler(copied, known, wanted, sigma / span)
         grain = copied - filled  # which the filter took out, and without which the middle looks smeared
         return filled + local_mean(middles.astype(np.float32), 3) * (grain - local_mean(grain, GRAIN))
@@ -86,30 +88,33 @@ def _fill_narrow(filler: Filler, sigma: float, seed: int, crop: Crop) -> Array:
     return _in_own_range(pixels, unknown, fill)
 
 
-def _copied(values: Array, known: Array, seed: int) -> Array:
-    from sparsecli.imaging.synthesis import synthesize  # SciPy's ndimage is slow to import
-
-    return np.where(known, values, synthesize(values, known, random_for(seed)))
-
-
 def _fill_wide(seed: int, crop: Crop) -> Array:
     pixels, unknown, filled = crop
     left = unknown & ~filled[..., None]
     if np.count_nonzero(~unknown) < LEAST_MEASURED * np.count_nonzero(~left):
         return smoothly_filled(pixels, unknown)
-    return _in_own_range(pixels, left, lambda values, known, _: _copied(values, known, seed))
+    return _in_own_range(pixels, left, lambda values, known, _: synthesize(values, known, random_for(seed)))
 
 
 def _in_own_range(pixels: Array, unknown: Array, fill: Callable[[Array, Array, float], Array]) -> Array:
     """Run `fill` on values from 0 to 1. No estimate leaves the range of the known values of its channel."""
     known = np.ascontiguousarray(~np.moveaxis(unknown, 2, 0))
-    values = np.array(np.moveaxis(pixels, 2, 0), np.float64, order="C")
-    low = values.min(axis=(1, 2), where=known, initial=np.inf, keepdims=True)
-    high = values.max(axis=(1, 2), where=known, initial=-np.inf, keepdims=True)
-    if not np.isfinite(low).all():  # all around is transparent
+    if not known.any(axis=(1, 2)).all():  # all around is transparent
         return np.zeros_like(pixels)
-    np.copyto(values, low, where=~known)
-    if span := float((high - low).max()):
-        values = ((values - low) / span).astype(np.float32)
-        values = np.clip(fill(values, known, span) * np.float64(span) + low, low, high)
-    return cast_pixels(np.moveaxis(values, 0, 2), pixels.dtype)
+    layers = list(zip(np.moveaxis(pixels, 2, 0), cycle(known)))
+    ranges = np.array([_extremes(layer[seen]) for layer, seen in layers])
+    span = float(np.ptp(ranges, axis=1).max())
+    values, result = np.zeros((len(layers), *pixels.shape[:2]), np.float32), np.empty_like(pixels)
+    if span:  # channel by channel, since a hole may be most of a large picture
+        for target, (layer, seen), (low, _) in zip(values, layers, ranges, strict=True):
+            np.divide(layer - low, span, out=target, where=seen)
+        values = fill(values, known, span)
+    for channel, (low, high) in enumerate(ranges):
+        result[..., channel] = cast_pixels(
+            np.clip(values[channel] * np.float64(span) + low, low, high), pixels.dtype
+        )
+    return result
+
+
+def _extremes(values: Array) -> tuple[float, float]:
+    return float(values.min()), float(values.max())

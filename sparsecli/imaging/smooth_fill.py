@@ -24,16 +24,13 @@ def smooth_fill(values: Array, known: Array) -> Array:
 def reduced(values: Array, known: Array) -> tuple[Array, Array]:
     """The mean of the known values in each 2×2 block, and the share of the block that they make up."""
     share = _block_means(known.astype(values.dtype))
-    return _block_means(np.where(known, values, 0)) / np.maximum(share, 0.25), share
+    return _block_means(values * known) / np.maximum(share, 0.25), share
 
 
 def enlarged(coarse: Array, shape: tuple[int, ...]) -> Array:
     """Linear interpolation back to the `shape` that `reduced` was given."""
-    for length in shape[-2:]:
-        near = np.arange(length) // 2
-        far = np.clip(near + np.arange(length) % 2 * 2 - 1, 0, coarse.shape[1] - 1)
-        coarse = (coarse[:, near] + 0.25 * (coarse[:, far] - coarse[:, near])).swapaxes(1, 2)
-    return np.ascontiguousarray(coarse)
+    height, width = shape[-2:]
+    return np.ascontiguousarray(_doubled(_doubled(coarse, 2)[..., :width], 1)[:, :height])
 
 
 def gradient_energy(image: Array) -> Array:
@@ -42,8 +39,17 @@ def gradient_energy(image: Array) -> Array:
     return (down**2 + across**2).mean(axis=0)
 
 
+def _doubled(image: Array, axis: int) -> Array:
+    result = image.repeat(2, axis)
+    quarter_steps, lines = np.moveaxis(np.diff(image, axis=axis) / 4, axis, 0), np.moveaxis(result, axis, 0)
+    lines[1:-1:2] += quarter_steps
+    lines[2::2] -= quarter_steps
+    return result
+
+
 def _block_means(image: Array) -> Array:
-    image = np.pad(image, [(0, 0), (0, image.shape[1] % 2), (0, image.shape[2] % 2)], "edge")
+    if image.shape[1] % 2 or image.shape[2] % 2:
+        image = np.pad(image, [(0, 0), (0, image.shape[1] % 2), (0, image.shape[2] % 2)], "edge")
     rows = image[:, ::2] + image[:, 1::2]
     return (rows[..., ::2] + rows[..., 1::2]) / 4
 

@@ -6,7 +6,6 @@ filter makes the first guess, and pasted patches keep the mean of what they repl
 """
 
 import numpy as np
-from scipy import ndimage
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.kernels import kernel
@@ -14,7 +13,7 @@ from sparsecli.core.observer import check_stop
 from sparsecli.imaging.group_fill import GroupFill
 from sparsecli.imaging.patches import grid_line
 from sparsecli.imaging.smooth_fill import enlarged, gradient_energy, reduced, smooth_fill
-from sparsecli.imaging.windows import bell, box_sums, local_mean
+from sparsecli.imaging.windows import bell, box_sums, local_mean, near
 
 SIDE, STEP = 8, 2  # of the patches, as in the kernel, and of their grid
 COARSEST_DEPTH = 8  # pixels from the rim to the middle of a hole
@@ -29,22 +28,24 @@ def synthesize(values: Array, known: Array, random: np.random.Generator) -> Arra
     hole = np.logical_or.reduce(~known)
     if not _usable(hole).any():
         return smooth_fill(values, known)
-    inner = ndimage.binary_erosion(~hole, border_value=1).astype(np.float32)  # no gradient reaches the hole
+    return np.where(known, values, _at_scale(_with_texture(values, hole), hole, 0, random)[0][:-1])
+
+
+def _with_texture(values: Array, hole: Array) -> Array:
+    inner = (~hole & (gradient_energy(hole[None]) == 0)).astype(np.float32)  # no gradient reaches the hole
     texture = local_mean(np.sqrt(gradient_energy(values)) * inner, 3) / np.maximum(local_mean(inner, 3), 0.1)
-    features = np.concatenate([values, TEXTURE_WEIGHT * len(values) ** 0.5 * texture[None]])
-    return _at_scale(features, hole, 0, random)[0][:-1]
+    return np.concatenate([values, TEXTURE_WEIGHT * len(values) ** 0.5 * texture[None]])
 
 
 def _at_scale(
     image: Array, hole: Array, level: int, random: np.random.Generator
 ) -> tuple[Array, Array | None]:
-    """The filled image, and the offset to each patch's source if there were patches to copy."""
-    usable, depth, coarse_offsets = _usable(hole), ndimage.distance_transform_cdt(hole), None
-    if is_deep := depth.max() > COARSEST_DEPTH:
-        coarse, share = reduced(image, ~hole[None])
-        is_blank = share[0] < (1 if (share == 1).any() else 0.25)
-        coarse, coarse_offsets = _at_scale(coarse, is_blank, level + 1, random)
-        image = np.where(hole, enlarged(coarse, hole.shape), image)
+    """The filled image, and the offset to each patch's source if there were any. `image` is overwritten."""
+    usable, coarse_offsets = _usable(hole), None
+    if is_deep := not near(~hole, COARSEST_DEPTH).all():
+        coarse, coarse_offsets = _at_scale(*_halved(image, hole), level + 1, random)
+        for channel, guess in zip(image, coarse, strict=True):
+            np.copyto(channel, enlarged(guess[None], hole.shape)[0], where=hole)
     else:
         image = smooth_fill(image, ~hole[None])
     if not (is_deep and usable.any()):
@@ -54,18 +55,17 @@ def _at_scale(
     rows, columns = (grid_line(length, SIDE, STEP) for length in hole.shape)
     wanted = np.ascontiguousarray(box_sums(hole, SIDE)[np.ix_(rows, columns)])
     canvas = Canvas(image, hole, usable, wanted, _starts(coarse_offsets, rows, columns, usable, random))
+    del image  # the canvas has its own, and a hole may be most of a large picture
     if coarse_offsets is None:
-        centres = depth[np.ix_(rows + SIDE // 2, columns + SIDE // 2)]
-        trust, sweeps = INWARD_DECAY ** -np.minimum(centres, 2 * SIDE), 4
+        trust, sweeps = INWARD_DECAY ** -_depths(hole)[np.ix_(rows + SIDE // 2, columns + SIDE // 2)], 4
     else:
         trust, sweeps = np.ones(()), 2
         canvas.paste(trust)
     for left in reversed(range(ROUNDS[min(level, len(ROUNDS) - 1)])):
         check_stop()
         misfit = canvas.match(sweeps, random)
-        canvas.paste(
-            trust * misfit ** (-1 if level or left else -4)
-        )  # in the end the best patch all but wins
+        sharpness = 1 if level or left else 4  # in the end the best patch all but wins
+        canvas.paste(trust * misfit**-sharpness)
     return np.moveaxis(canvas.samples, 2, 0), canvas.offsets
 
 
@@ -93,6 +93,21 @@ class Canvas:
         np.divide(sums, weights[..., None], out=self.samples, where=self.hole[..., None])
 
 
+def _halved(image: Array, hole: Array) -> tuple[Array, Array]:
+    means, shares = zip(*(reduced(channel[None], ~hole[None]) for channel in image), strict=True)
+    share = shares[0][0]
+    return np.concatenate(means), share < (1 if (share == 1).any() else 0.25)
+
+
+def _depths(hole: Array) -> Array:
+    """How many rows or columns each pixel lies from the rim, up to two patches."""
+    depths = np.zeros(hole.shape, np.float32)
+    while hole.any() and depths.max() < 2 * SIDE:
+        depths += hole
+        hole = ~near(~hole, 1)
+    return depths
+
+
 def _usable(hole: Array) -> Array:
     """The places of the patches that lie wholly outside the hole."""
     if min(hole.shape) < SIDE:
@@ -104,12 +119,12 @@ def _starts(
     coarse: Array | None, rows: Array, columns: Array, usable: Array, random: np.random.Generator
 ) -> Array:
     """Twice the offsets of the coarser scale where those lead to a usable patch, and else random ones."""
-    places = np.dstack(np.meshgrid(rows, columns, indexing="ij"))
+    places = np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=2, dtype=np.int32)
     sources = places.copy()
     if coarse is not None:
         parents = (np.minimum(np.arange(places.shape[axis]) // 2, coarse.shape[axis] - 1) for axis in (0, 1))
-        sources = np.clip(places + 2 * coarse[np.ix_(*parents)], 0, np.array(usable.shape) - 1)
+        sources = np.clip(places + 2 * coarse[np.ix_(*parents)], 0, np.array(usable.shape, np.int32) - 1)
     lost = ~usable[sources[..., 0], sources[..., 1]]
     drawn = random.choice(np.flatnonzero(usable), lost.sum())
     sources[lost] = np.transpose(np.unravel_index(drawn, usable.shape))
-    return (sources - places).astype(np.int32)
+    return sources - places
