@@ -6,29 +6,26 @@ The codes are the lasso's: on a few known values, greedy codes are far less stea
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sparsecli.core.arrays import Array, row_norms, unit_rows
 from sparsecli.core.bases import cosines
 from sparsecli.core.coding.coder import Coder, make_coder
 from sparsecli.core.iteration import random_for
-from sparsecli.core.kernels import kernel
 from sparsecli.core.learning.loop import learn
-from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.core.signals import Block
 from sparsecli.imaging.inpainting import smoothly_filled
-from sparsecli.imaging.patch_coding import centred, layers, learned_shape
+from sparsecli.imaging.patch_coding import centred, layers, learned_shape, weighted_sums
 from sparsecli.imaging.patches import Grid, grid_line
+from sparsecli.imaging.windows import box_sums
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.learning import Learning
 
-CODING_L1, LEARNING_L1 = 0.005, 0.08  # for patches of unit length
+CODING_L1, LEARNING_L1 = 0.005, 0.13  # for patches of unit length
 STRIDE = 2
 GUESS_WEIGHT = 0.05  # against a weight of one for a patch that is wholly known
-SAMPLE, ATOMS, ROUNDS = 30_000, 256, 3
+SAMPLE, ATOMS, ROUNDS = 20_000, 192, 1
 PATCHES_PER_ATOM, FEWEST_ATOMS = 6, 16
 WINDOW, WINDOWS = 64, 64  # the side and the number of the parts of a plane that are learned from
 
@@ -46,19 +43,14 @@ class DictionaryFill:
             return values
         pixels, seen = (np.ascontiguousarray(np.moveaxis(each, 0, 2)) for each in (values, known))
         grid = Grid(pixels.shape, patch, min(STRIDE, *patch[:2]))
-        numbers = np.flatnonzero(sliding_window_view(wanted, patch[:2])[np.ix_(*grid.lines)].any(axis=(2, 3)))
+        numbers = np.flatnonzero(box_sums(wanted, *patch[:2])[np.ix_(*grid.lines)])
         rows = unit_rows(centred(self.atoms.reshape(len(self.atoms), -1), patch))
         levels = 10 * unit_rows(layers(patch, rows.dtype))  # long, so that the penalty hardly touches them
         coder = make_coder(np.concatenate([rows, levels], dtype=np.float32), Coding(l1=CODING_L1))
-        blocks = [numbers[start:stop] for start, stop in spans(len(numbers), coder.work, prod(patch))]
-        sums, weights = GUESS_WEIGHT * pixels.astype(np.float64), np.full(pixels.shape, GUESS_WEIGHT)
-        estimates = map_blocks(partial(_estimates, pixels, seen, grid, coder), blocks)
-        for block, parts in zip(blocks, estimates, strict=True):
-            _, tops, lefts = grid.corners(block)
-            for part, canvas in zip(parts, (sums, weights), strict=True):
-                patches, flat = part.reshape(len(part), patch[0], -1), canvas.reshape(len(canvas), -1)
-                kernel("pasting", np.float32).paste(patches, tops, lefts * patch[2], flat)
-        return np.moveaxis(sums / weights, 2, 0)
+        sums, weights = weighted_sums(
+            partial(_estimates, pixels, seen, grid, coder), grid, numbers, coder.work
+        )
+        return np.moveaxis((sums + GUESS_WEIGHT * pixels) / (weights + GUESS_WEIGHT), 2, 0)
 
 
 def learned_atoms(pixels: Array, unknown: Array, seed: int) -> Array:
@@ -88,10 +80,9 @@ def learned_atoms(pixels: Array, unknown: Array, seed: int) -> Array:
 
 
 def _estimates(pixels: Array, known: Array, grid: Grid, coder: Coder, numbers: Array) -> tuple[Array, Array]:
-    """The patches times their weights, and the weights: the share of each that is known."""
+    """The patches, and their weights: the share of each that is known."""
     seen, rows = grid.cut(known, numbers), grid.cut(pixels, numbers)
     patches = centred(rows, grid.patch)
     norms = row_norms(patches).astype(np.float32)[:, None] + 1e-12
     estimates = rows - patches + norms * (coder(patches * seen / norms, seen).codes @ coder.atoms)
-    weights = seen.mean(axis=1, dtype=np.float32, keepdims=True).repeat(seen.shape[1], axis=1)
-    return estimates * weights, weights
+    return estimates, seen.mean(axis=1, dtype=np.float32)

@@ -10,17 +10,15 @@ from sparsecli.core.bases import cosines
 from sparsecli.core.coding.coder import Coder, make_coder
 from sparsecli.core.iteration import random_for
 from sparsecli.core.learning.loop import learn
-from sparsecli.core.parallel import Span, map_blocks, spans
 from sparsecli.core.signals import Block
-from sparsecli.imaging.patch_coding import centred, check_fit, learned_shape
+from sparsecli.imaging.patch_coding import centred, check_fit, learned_shape, weighted_sums
 from sparsecli.imaging.patches import Grid
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.learning import Learning
 
-DEVIATIONS = 1.4  # by which a residual's squared length may exceed the mean of the noise's
-NOISY_SHARE = 0.025  # of the noisy image in the result
-SAMPLE, ATOMS, ROUNDS = 40_000, 256, 3
-PATCHES_PER_ATOM = 24
+DEVIATIONS = 1.0  # by which a residual's squared length may exceed the mean of the noise's
+SAMPLE, ATOMS, MOST_ROUNDS = 40_000, 256, 4
+PATCHES_PER_ATOM, PATCHES_PER_ROUND = 24, 30_000
 LEAST_L1, RELATIVE_L1 = 2.7, 0.15  # in sigmas, and as a share of a typical patch's length
 QUIETEST = 1e-5  # of the range: less noise than this is lost in the rounding of float32
 
@@ -52,19 +50,22 @@ def denoise(values: Array, sigma: Array, atoms: Array | None, seed: int) -> Arra
     else:
         rows = centred((atoms * (sigma.min() / sigma)).reshape(-1, size), grid.patch)
     coder = make_coder(rows.astype(np.float32), Coding(max_error=bound))
-    pieces = spans(grid.count, coder.work / 2, size)
-    mean = grid.average(map_blocks(partial(_estimates, whitened, grid, coder), pieces))
-    return ((mean + NOISY_SHARE * (whitened - mean)) * sigma + offset).astype(values.dtype)
+    estimate = partial(_estimates, whitened, grid, coder)
+    sums, weights = weighted_sums(estimate, grid, np.arange(grid.count), coder.work / 2)
+    return (sums / weights * sigma + offset).astype(values.dtype)
 
 
-def _estimates(pixels: Array, grid: Grid, coder: Coder, span: Span) -> Array:
-    estimates = grid.cut(pixels, np.arange(*span))
+def _estimates(pixels: Array, grid: Grid, coder: Coder, numbers: Array) -> tuple[Array, Array]:
+    """The patches, and their weights: each atom lets as much noise through as the mean does."""
+    estimates, terms = grid.cut(pixels, numbers), np.ones(len(numbers), np.float32)
     patches = centred(estimates, grid.patch)
     estimates -= patches
     busy = np.einsum("ij,ij->i", patches, patches) > (coder.coding.max_error or 0) ** 2
     if busy.any():
-        estimates[busy] += coder(patches[busy]).codes @ coder.atoms
-    return estimates
+        codes = coder(patches[busy]).codes
+        estimates[busy] += codes @ coder.atoms
+        terms[busy] += np.diff(codes.indptr)
+    return estimates, 1 / terms
 
 
 def _learned(pixels: Array, grid: Grid, bound: float, seed: int) -> Array:
@@ -77,5 +78,5 @@ def _learned(pixels: Array, grid: Grid, bound: float, seed: int) -> Array:
         return cosines(grid.patch)
     # Learning for the lasso finds better atoms than learning for the greedy coder, in the same time.
     l1 = max(LEAST_L1, RELATIVE_L1 * float(np.median(row_norms(patches))))
-    learning = Learning(l1=l1, iterations=ROUNDS, atoms=count)
-    return learn(Block(patches), learning, seed).atoms
+    rounds = min(max(grid.count // PATCHES_PER_ROUND, 1), MOST_ROUNDS)  # a larger image has more to teach
+    return learn(Block(patches), Learning(l1=l1, iterations=rounds, atoms=count), seed).atoms

@@ -1,9 +1,16 @@
 """What denoising and inpainting on a dictionary share. Atoms here are (count, height, width, channels)."""
 
+from collections.abc import Callable
+from math import prod
+
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.kernels import kernel
+from sparsecli.core.parallel import map_blocks, spans
 from sparsecli.errors import InputError
+from sparsecli.imaging.patches import Grid
+from sparsecli.imaging.windows import box_sums
 
 SIDES = {1: 8, 3: 7}  # of the atoms that are learned, by the channels
 
@@ -30,3 +37,24 @@ def centred(rows: Array, patch: tuple[int, ...]) -> Array:
     """Flattened patches, less the mean of each channel."""
     marks = layers(patch, rows.dtype)
     return rows - (rows @ marks.T / (patch[0] * patch[1])).dot(marks)
+
+
+def weighted_sums(
+    estimate: Callable[[Array], tuple[Array, Array]], grid: Grid, numbers: Array, work: float
+) -> tuple[Array, Array]:
+    """For each pixel, the weighted sum of the numbered patches over it, and the sum of their weights.
+
+    `estimate` gives the float32 patches and a weight for each, at this `work` a patch.
+    """
+    (height, width, channels), (down, across, _) = grid.picture, grid.patch
+    sums, weights = np.zeros((height, width * channels)), np.zeros((height, width))
+    blocks = [numbers[start:stop] for start, stop in spans(len(numbers), work, prod(grid.patch))]
+    for block, (patches, shares) in zip(blocks, map_blocks(estimate, blocks), strict=True):
+        _, tops, lefts = grid.corners(block)
+        patches *= shares[:, None]
+        kernel("pasting", np.float32).paste(
+            patches.reshape(len(block), down, -1), tops, lefts * channels, sums
+        )
+        weights[tops, lefts] = shares
+    totals = box_sums(np.pad(weights, [(down - 1, 0), (across - 1, 0)]), down, across)
+    return sums.reshape(grid.picture), totals[..., None]

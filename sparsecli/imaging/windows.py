@@ -17,9 +17,9 @@ def window_sums(image: Array, taps: Array) -> Array:
     return image
 
 
-def box_sums(image: Array, side: int) -> Array:
+def box_sums(image: Array, height: int, width: int | None = None) -> Array:
     """`window_sums` with taps of one, by doubling the window. For booleans, whether any is true."""
-    for _ in range(2):
+    for side in height, width or height:
         sums, done = image, 1
         for digit in f"{side:b}"[1:]:
             sums, done = sums[..., :-done, :] + sums[..., done:, :], 2 * done

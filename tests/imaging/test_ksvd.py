@@ -21,9 +21,10 @@ def test_on_cosines_each_patch_drops_its_smallest_coefficients(samples):
         coefficients = fft.dctn(np.float64(image[box]), norm="ortho").ravel()
         order = 1 + np.argsort(np.abs(coefficients[1:]))
         coefficients[order[np.cumsum(coefficients[order] ** 2) <= allowed]] = 0
-        sums[box] += fft.idctn(coefficients.reshape(8, 8), norm="ortho")
-        counts[box] += 1
-    expected = (1 - ksvd.NOISY_SHARE) * sums / counts + ksvd.NOISY_SHARE * image
+        weight = 1 / np.count_nonzero(coefficients)
+        sums[box] += weight * fft.idctn(coefficients.reshape(8, 8), norm="ortho")
+        counts[box] += weight
+    expected = sums / counts
     assert_allclose(
         ksvd.denoise(image[..., None], np.array([10]), patch_atoms("dct"), 0)[..., 0], expected, atol=0.01
     )
