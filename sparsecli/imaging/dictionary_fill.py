@@ -16,13 +16,13 @@ from sparsecli.core.iteration import random_for
 from sparsecli.core.learning.loop import learn
 from sparsecli.core.signals import Block
 from sparsecli.imaging.inpainting import smoothly_filled
-from sparsecli.imaging.patch_coding import centred, layers, learned_shape, weighted_sums
+from sparsecli.imaging.patch_coding import centred, layers, learned_shape, spread, weighted_sums
 from sparsecli.imaging.patches import Grid, grid_line
 from sparsecli.imaging.windows import box_sums
 from sparsecli.settings.coding import Coding
 from sparsecli.settings.learning import Learning
 
-CODING_L1, LEARNING_L1 = 0.005, 0.13  # for patches of unit length
+CODING_L1, LEARNING_L1 = 0.01, 0.13  # for patches of unit length
 STRIDE = 2
 GUESS_WEIGHT = 0.05  # against a weight of one for a patch that is wholly known
 SAMPLE, ATOMS, ROUNDS = 20_000, 192, 1
@@ -50,7 +50,7 @@ class DictionaryFill:
         sums, weights = weighted_sums(
             partial(_estimates, pixels, seen, grid, coder), grid, numbers, coder.work
         )
-        return np.moveaxis((sums + GUESS_WEIGHT * pixels) / (weights + GUESS_WEIGHT), 2, 0)
+        return np.moveaxis((sums + GUESS_WEIGHT * pixels) / (spread(weights, patch) + GUESS_WEIGHT), 2, 0)
 
 
 def learned_atoms(pixels: Array, unknown: Array, seed: int) -> Array:

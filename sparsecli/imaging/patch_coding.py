@@ -42,12 +42,12 @@ def centred(rows: Array, patch: tuple[int, ...]) -> Array:
 def weighted_sums(
     estimate: Callable[[Array], tuple[Array, Array]], grid: Grid, numbers: Array, work: float
 ) -> tuple[Array, Array]:
-    """For each pixel, the weighted sum of the numbered patches over it, and the sum of their weights.
+    """The weighted sum of the numbered patches, as a picture, and their weights at their first pixels.
 
     `estimate` gives the float32 patches and a weight for each, at this `work` a patch.
     """
     (height, width, channels), (down, across, _) = grid.picture, grid.patch
-    sums, weights = np.zeros((height, width * channels)), np.zeros((height, width))
+    sums, weights = np.zeros((height, width * channels)), np.zeros((height - down + 1, width - across + 1, 1))
     blocks = [numbers[start:stop] for start, stop in spans(len(numbers), work, prod(grid.patch))]
     for block, (patches, shares) in zip(blocks, map_blocks(estimate, blocks), strict=True):
         _, tops, lefts = grid.corners(block)
@@ -55,6 +55,15 @@ def weighted_sums(
         kernel("pasting", np.float32).paste(
             patches.reshape(len(block), down, -1), tops, lefts * channels, sums
         )
-        weights[tops, lefts] = shares
-    totals = box_sums(np.pad(weights, [(down - 1, 0), (across - 1, 0)]), down, across)
-    return sums.reshape(grid.picture), totals[..., None]
+        weights[tops, lefts, 0] = shares
+    return sums.reshape(grid.picture), weights
+
+
+def patch_sums(pixels: Array, patch: tuple[int, ...]) -> Array:
+    """For each place where a patch fits, the sum of each channel under it."""
+    return np.moveaxis(box_sums(np.moveaxis(pixels, 2, 0), *patch[:2]), 0, 2)
+
+
+def spread(values: Array, patch: tuple[int, ...]) -> Array:
+    """For each pixel, the sum of the values of the patches over it, which are given at their first pixels."""
+    return patch_sums(np.pad(values, [(patch[0] - 1,) * 2, (patch[1] - 1,) * 2, (0, 0)]), patch)

@@ -67,7 +67,7 @@ SHORT = Recipe(
 )
 NORMAL = Recipe(
     Search(11, 16, 32, 8),
-    (Search(7, 64, 48, 7), Search(5, 56, 48, 5), Search(4, 40, 32, 3)),
+    (Search(7, 64, 48, 7), Search(5, 56, 48, 5), Search(4, 40, 48, 3)),
     Filtering(
         0.22,
         7.6,
