@@ -5,20 +5,17 @@ The image is flat. A window is the pixels at `offsets` from a centre, less that 
 
 from libc.stdint cimport int32_t, int64_t
 
-import numpy as np
-
 from sparsecli.core.kernels.vector cimport *
 
 cdef enum:
     LARGEST_WINDOW = 64
     ATOMS = 6  # compared at once; with two vectors of centres, twelve sums fill the registers
     CENTRES = 2 * LANES
-    COLUMNS = 48  # of a regressor, summed at once
-    VECTORS = COLUMNS // LANES
+    WINDOWS = 4  # of one anchor, that are regressed at once
+    DETAIL_SIDE = 3
 
 ATOM_PADDING = ATOMS
 CENTRE_PADDING = CENTRES
-COLUMN_PADDING = COLUMNS
 
 
 def find_nearest(
@@ -69,41 +66,50 @@ cdef inline void _compare(
 
 def add_regressions(
     const real[::1] image, const int64_t[::1] centres, const int32_t[::1] anchors, const int64_t[::1] offsets,
-    const real[:, :, ::1] regressors, const int64_t[::1] rows, Py_ssize_t run, real[:, ::1] canvas,
+    const real[:, :, :, ::1] regressors, Py_ssize_t pitch, real[:, ::1] canvas,
 ):
-    """Add window @ regressors[anchor] to the canvas, which has a row of values for each pixel of the image.
+    """Add pixels @ regressors[anchor] to the canvas, which has a row of values for each pixel of the image.
 
-    A product is cut into runs of `run` values, which start at `rows` from the centre.
+    A regressor is (offsets, DETAIL_SIDE, run): each run goes to a row of pixels around the centre, and is
+    padded with zeros to whole vectors. Centres with the same anchor should follow one another.
     """
-    cdef real[::1] product = np.empty(regressors.shape[2], np.asarray(image).dtype)
-    cdef real window[LARGEST_WINDOW]
+    cdef vec sums[WINDOWS * DETAIL_SIDE]
+    cdef const real* windows[WINDOWS]
+    cdef const real* regressor
     cdef real* target
-    cdef Py_ssize_t number, centre, i, row, size = offsets.shape[0]
+    cdef Py_ssize_t first = 0, count, part, i, row, run = regressors.shape[3]
     with nogil:
-        for number in range(centres.shape[0]):
-            centre = centres[number]
-            for i in range(size):
-                window[i] = image[centre + offsets[i]] - image[centre]
-            _apply(window, size, &regressors[anchors[number], 0, 0], product.shape[0], &product[0])
-            for row in range(rows.shape[0]):
-                target = &canvas[centre + rows[row], 0]
-                for i in range(run):
-                    target[i] += product[row * run + i]
+        while first < centres.shape[0]:
+            count = 1
+            while count < min(WINDOWS, centres.shape[0] - first) and anchors[first + count] == anchors[first]:
+                count += 1
+            for i in range(WINDOWS):
+                windows[i] = &image[centres[first + min(i, count - 1)]]
+            for part in range(run // LANES):
+                regressor = &regressors[anchors[first], 0, 0, part * LANES]
+                _regress(windows, &offsets[0], offsets.shape[0], regressor, run, sums)
+                for i in range(count):
+                    for row in range(DETAIL_SIDE):
+                        target = &canvas[centres[first + i] + (row - 1) * pitch - 1, 0] + part * LANES
+                        store(target, load(target) + sums[i * DETAIL_SIDE + row])
+            first += count
 
 
-cdef inline void _apply(
-    const real* window, Py_ssize_t size, const real* regressor, Py_ssize_t width, real* product
+cdef inline void _regress(
+    const real** windows, const int64_t* offsets, Py_ssize_t size, const real* regressor, Py_ssize_t run, vec* result
 ) noexcept nogil:
-    cdef vec sums[VECTORS]
-    cdef Py_ssize_t part, i, j
-    for part in range(width // COLUMNS):
-        for j in range(VECTORS):
-            sums[j] = splat(0)
-        for i in range(size):
-            for j in range(VECTORS):
-                sums[j] = sums[j] + window[i] * load(regressor + i * width + part * COLUMNS + j * LANES)
-        for j in range(VECTORS):
-            store(product + part * COLUMNS + j * LANES, sums[j])
+    cdef vec sums[WINDOWS * DETAIL_SIDE]
+    cdef Py_ssize_t pixel, i, row
+    for i in range(WINDOWS * DETAIL_SIDE):
+        sums[i] = splat(0)
+    for pixel in range(size):
+        for i in range(WINDOWS):
+            for row in range(DETAIL_SIDE):
+                sums[i * DETAIL_SIDE + row] = sums[i * DETAIL_SIDE + row] + windows[i][offsets[pixel]] * load(
+                    regressor + (pixel * DETAIL_SIDE + row) * run
+                )
+    for i in range(WINDOWS * DETAIL_SIDE):
+        result[i] = sums[i]
 
 
 def cut_examples(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.kernels import aligned_zeros, kernel
+from sparsecli.core.kernels import kernel, padded
 from sparsecli.imaging.upscaling.coupled import Coupled
 from sparsecli.imaging.upscaling.windows import (
     DETAIL_SIDE,
@@ -43,22 +43,15 @@ def by_atom(anchors: Array) -> Array:
 
 class AnchoredRegression:
     def __init__(self, dictionary: Coupled) -> None:
-        self.anchors, regressors = Anchors(dictionary.atoms), dictionary.regressors
-        count, size, width = regressors.shape
-        padding = -width % kernel("anchors", np.float32).COLUMN_PADDING
-        self.regressors = aligned_zeros((count, size, width + padding), np.float32)
-        self.regressors[..., :width] = regressors
+        self.anchors = Anchors(dictionary.atoms)
+        runs = dictionary.regressors.reshape(*dictionary.regressors.shape[:2], DETAIL_SIDE, -1).copy()
+        runs[:, WINDOW_SIDE**2 // 2] -= runs.sum(
+            axis=1
+        )  # so that they take pixels, and not their differences
+        self.regressors = padded(runs.reshape(-1, runs.shape[3])).reshape(*runs.shape[:3], -1)
 
     def add_details(self, image: Array, canvas: Array) -> None:
         pitch, anchors = image.shape[1], self.anchors.nearest(image)
-        order = by_atom(anchors)  # so that a regressor stays in the cache
-        kernel("anchors", np.float32).add_regressions(
-            image.ravel(),
-            centres_of(image)[order],
-            anchors[order],
-            offsets(WINDOW_SIDE, pitch),
-            self.regressors,
-            np.ascontiguousarray(offsets(DETAIL_SIDE, pitch)[::DETAIL_SIDE]),
-            DETAIL_SIDE * canvas.shape[1],
-            canvas,
-        )
+        order = by_atom(anchors)
+        places = centres_of(image)[order], anchors[order], offsets(WINDOW_SIDE, pitch)
+        kernel("anchors", np.float32).add_regressions(image.ravel(), *places, self.regressors, pitch, canvas)

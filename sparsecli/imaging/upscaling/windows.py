@@ -58,4 +58,5 @@ def by_pixel(high: Array, scale: int) -> Array:
 def as_image(rows: Array, scale: int) -> Array:
     """The inverse of `by_pixel`, from (height, width, scale²)."""
     height, width, _ = rows.shape
-    return rows.reshape(height, width, scale, scale).swapaxes(1, 2).reshape(height * scale, width * scale)
+    runs = rows.view(f"V{scale * rows.itemsize}")  # each is copied as one item
+    return np.ascontiguousarray(runs.swapaxes(1, 2)).view(rows.dtype).reshape(height * scale, width * scale)
