@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from sparsecli.core.arrays import Array, Matrix, dense, row_norms
+from sparsecli.core.arrays import Array, dense, row_divisors, row_norms, scale_rows
 from sparsecli.core.coding.coder import Status, make_coder
 from sparsecli.core.signals import Block
 from sparsecli.settings.classification import Classifying
@@ -30,22 +30,10 @@ class Classifier(ABC):
     work: float  # multiplications for one signal
 
     def __init__(self, examples: Array, starts: Array, options: Classifying) -> None:
-        self.examples, self.starts = examples, starts
+        self.examples, self.classes = examples, [slice(*ends) for ends in pairwise(starts.tolist())]
 
     @abstractmethod
     def __call__(self, block: Block) -> Verdicts: ...
-
-    def _class_residuals(self, signals: Array, codes: Matrix, known: Array | None = None) -> Array:
-        """‖x − a_c D_c‖ for each class c, from its examples D_c and their weights a_c alone."""
-        residuals = np.repeat(row_norms(signals)[:, None], len(self.starts) - 1, axis=1)
-        columns = codes if isinstance(codes, np.ndarray) else sparse.csc_array(codes)
-        for number, (low, high) in enumerate(pairwise(self.starts)):
-            weights = columns[:, low:high]
-            users = slice(None) if isinstance(weights, np.ndarray) else np.unique(weights.indices)
-            errors = weights[users] @ self.examples[low:high]
-            errors -= signals[users]
-            residuals[users, number] = row_norms(errors if known is None else errors * known[users])
-        return residuals
 
     def _verdicts(self, residuals: Array, unconverged: int = 0) -> Verdicts:
         least, second = np.partition(residuals, 1, axis=1)[:, :2].T
@@ -80,7 +68,19 @@ class SparseClassifier(Classifier):
         if coded.errors is not None:
             signals = signals - dense(coded.errors)
         unconverged = int((coded.status == Status.UNCONVERGED).sum())
-        return self._verdicts(self._class_residuals(signals, coded.codes, block.known), unconverged)
+        return self._verdicts(self._class_residuals(signals, coded.codes.tocsc(), block.known), unconverged)
+
+    def _class_residuals(self, signals: Array, codes: sparse.csc_array, known: Array | None) -> Array:
+        """‖x − a_c D_c‖ for each class c, from its examples D_c and their weights a_c alone."""
+        residuals = np.repeat(row_norms(signals)[:, None], len(self.classes), axis=1)
+        for number, members in enumerate(self.classes):
+            entries = slice(codes.indptr[members.start], codes.indptr[members.stop])
+            users, rows = np.unique(codes.indices[entries], return_inverse=True)
+            pointers = codes.indptr[members.start : members.stop + 1] - entries.start
+            weights = sparse.csc_array((codes.data[entries], rows, pointers), (len(users), len(pointers) - 1))
+            errors = weights @ self.examples[members] - signals[users]
+            residuals[users, number] = row_norms(errors if known is None else errors * known[users])
+        return residuals
 
 
 class CollaborativeClassifier(Classifier):
@@ -95,13 +95,22 @@ class CollaborativeClassifier(Classifier):
         shorter = examples.T.astype(np.float64) if is_tall else examples.astype(np.float64)
         gram = shorter @ shorter.T
         gram[np.diag_indices_from(gram)] += max(options.l2 or 0, 1e-12 * len(examples))
-        solved = linalg.cho_solve(linalg.cho_factor(gram, check_finite=False), shorter, check_finite=False)
+        solved = np.linalg.solve(gram, shorter)
         self.projection = (solved if is_tall else solved.T).astype(examples.dtype)
         self.work = 2 * examples.size + 8 * len(starts) * examples.shape[1]
 
     def __call__(self, block: Block) -> Verdicts:
-        codes = block.values @ self.projection
-        weights = np.add.reduceat(np.square(codes, dtype=np.float64), self.starts[:-1], axis=1) ** 0.25
-        least = np.finfo(codes.dtype).eps * weights.max(axis=1, keepdims=True)  # keeps an unused class finite
-        residuals = self._class_residuals(dense(block.values), codes)
-        return self._verdicts(residuals / np.where(least > 0, np.maximum(weights, least), 1))
+        lengths = row_divisors(block.values)  # taken out, so that all squares fit the working precision
+        values = scale_rows(block.values, 1 / lengths)
+        codes, signals = values @ self.projection, dense(values)
+        misfits, sizes = np.empty((2, len(self.classes), len(signals)))
+        for number, members in enumerate(self.classes):
+            weights = codes[:, members]
+            errors = weights @ self.examples[members]
+            errors -= signals
+            misfits[number], sizes[number] = np.vecdot(errors, errors), np.vecdot(weights, weights)
+        roots = sizes**0.25
+        least = np.finfo(codes.dtype).eps * roots.max(axis=0)  # keeps an unused class finite
+        return self._verdicts(
+            (np.sqrt(misfits * lengths) / np.where(least > 0, np.maximum(roots, least), 1)).T
+        )
