@@ -18,6 +18,7 @@ TARGETS = {"fast": "+0 dB, 15×", "normal": "+0.25 dB, 5×", "best": "+0.35 dB, 
 PEER_COMMAND = (
     "import sys, bm3d, tifffile; tifffile.imwrite(sys.argv[2], bm3d.bm3d(tifffile.imread(sys.argv[1]), 25))"
 )
+CORNERS = ((0, 0), (186, 186), (372, 372))
 denoise = partial(sparsecli.denoise, threads=1)
 
 
@@ -110,7 +111,24 @@ def camera_noise(folder):
     )
 
 
-def commands(grey, colour, effort, folder):
+def clean_texture(photos):
+    crops = [photo[top : top + 128, left : left + 128] for photo in photos for top, left in CORNERS]
+    rows = []
+    for sigma in (0, 2, 5):
+        noisy = with_noise(crops, sigma)
+        errors = [np.mean((denoise(image) - crop) ** 2) for image, crop in zip(noisy, crops, strict=True)]
+        scores = 10 * np.log10(255**2 / np.maximum(errors, 1e-3))
+        rows.append([sigma, psnr(noisy, crops) if sigma else "exact", *np.quantile(scores, [0, 0.1, 0.5])])
+    table(
+        "Denoising clean pictures",
+        f"PSNR with no options on {len(crops)} grey crops of Kodak, 128×128, many of them texture "
+        "throughout. Their own film grain counts as picture, and 78 dB stands for no change.",
+        ["Added sigma", "Input", "Least", "Lowest tenth", "Median"],
+        rows,
+    )
+
+
+def commands(grey, colour, folder):
     source, target = folder / "noisy.tif", folder / "clean.tif"
     tifffile.imwrite(source, with_noise([grey], 25)[0].astype(np.float32))
     line = [sys.executable, "-c", PEER_COMMAND, source, target]
@@ -129,12 +147,12 @@ def commands(grey, colour, effort, folder):
         )
         noise = 10 * np.random.default_rng(0).standard_normal(mosaic.shape, np.float32)
         tifffile.imwrite(source, (mosaic + noise).round().clip(0, 255).astype(np.uint8))
-        seconds, megabytes = command("denoise", source, "--effort", effort, "-o", target)
+        seconds, megabytes = command("denoise", source, "-o", target)
         megapixels = mosaic.size / 3e6
         rows.append([megapixels, seconds, seconds / megapixels, megabytes, "even rate, under 1,500 MB"])
     table(
         "Denoising a large photograph",
-        f"Mosaics of Kodak with noise of sigma 10, at `--effort {effort}` with no `--sigma`, on all cores.",
+        "Mosaics of Kodak with noise of sigma 10, with no options, on all cores.",
         ["Megapixels", "Seconds", "Seconds a megapixel", "Peak MB", "Target"],
         rows,
     )
@@ -149,8 +167,9 @@ def main():
     white_noise([*(("Set12", grey, sigma) for sigma in (15, 25, 50)), ("Kodak", colour, 25)])
     photon_noise(grey if options.full else grey[:3])
     camera_noise(options.data / "camera-noise")
+    clean_texture([np.asarray(Image.fromarray(photo).convert("L")) for photo in kodak])
     with tempfile.TemporaryDirectory() as folder:
-        commands(set12[9], kodak, "normal" if options.full else "fast", Path(folder))
+        commands(set12[9], kodak, Path(folder))
 
 
 if __name__ == "__main__":

@@ -100,6 +100,7 @@ def large_photo(folder, data, full):
         "A scratch from corner to corner": lambda draw: draw.line([0, 0, 6000, 4000], 255, 5),
         "500 specks of dust": lambda draw: [draw.circle(tuple(place), 3, 255) for place in specks],
         "A hole 1,000 pixels across": lambda draw: draw.circle((2500, 1500), 500, 255),
+        "A hole 2,500 pixels across": lambda draw: draw.circle((3000, 2000), 1250, 255),
     }
     for height in (80, 320, *[4000] * full):
         half = Image.fromarray(damage(0.5, (height, 6000), 0))

@@ -60,9 +60,8 @@ def classifying(
         )
     expected = None if truth is None else _numbers_of(_checked_labels(truth, prepared), classes)
     starts = np.cumsum([0, *np.bincount(numbers)])
-    atoms = _read_examples(examples, prepared.dtype, chosen.method == "crc")[
-        np.argsort(numbers, kind="stable")
-    ]
+    by_class = np.argsort(numbers, kind="stable")
+    atoms = _read_examples(examples, prepared.dtype, is_solved=chosen.method == "crc")[by_class]
     classifier: Classifier = CLASSIFIERS[str(chosen.method)].load()(atoms, starts, chosen)
     names = signal_labels_of(prepared)
     summary = {

@@ -70,12 +70,11 @@ def detecting(
         chosen = {**vars(training), "seed": seed_of(options)}
         detector = _trained(normal, prepared, training, flagging.sparsity, rate, chosen["seed"])
     elif dictionary is not None and train is None:
-        for name in training.given():
-            raise UsageError(f"{flag(name)}: applies to --train, not to a dictionary; drop it")
+        if given := list(training.given()):
+            raise UsageError(f"{flag(given[0])}: applies to --train, not to a dictionary; drop it")
         prepared = as_signals(signals, options, dictionary)
-        detector = _stored(
-            as_dictionary(dictionary, prepared, Patching.pick(options).patch_size), prepared, flagging
-        )
+        checked = as_dictionary(dictionary, prepared, Patching.pick(options).patch_size)
+        detector = _stored(checked, prepared, flagging)
     else:
         raise UsageError("-d and --train: exactly one of them must say what is normal")
     is_given = flagging.threshold is not None
@@ -127,8 +126,13 @@ def _stored(dictionary: Result, signals: Signals, flagging: Flagging) -> Detecto
         coder = make_coder(dictionary.atoms, Coding(sparsity=flagging.sparsity))
         return Detector(coder, units, np.array([0, np.inf]), np.empty(0))
     detector = Detector.stored(dictionary)
-    learned = {**settings_for(dictionary, signals.medium), "sparsity": detector.coder.coding.sparsity}
-    asked = {**vars(signals.preparing), "sparsity": flagging.sparsity or learned["sparsity"]}
+    _refuse_changes(dictionary, signals, detector.coder.coding.sparsity, flagging.sparsity)
+    return detector
+
+
+def _refuse_changes(dictionary: Result, signals: Signals, sparsity: int | None, wanted: int | None) -> None:
+    learned = {**settings_for(dictionary, signals.medium), "sparsity": sparsity}
+    asked = {**vars(signals.preparing), "sparsity": wanted or sparsity}
     for name in ("sparsity", "center", "normalize", "log1p"):
         # Patches that were given as a matrix came centred already.
         if asked[name] != learned.get(name) and (name != "center" or signals.medium == learned.get("medium")):
@@ -138,7 +142,6 @@ def _stored(dictionary: Result, signals: Signals, flagging: Flagging) -> Detecto
                 f"{flag(name)}: the threshold of {dictionary.name} holds for {made} only; "
                 "drop it, or use --train"
             )
-    return detector
 
 
 def _score_block(signals: Signals, detector: Detector, threshold: float, span: Span) -> Part:

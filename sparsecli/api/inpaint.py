@@ -76,9 +76,8 @@ class Inpainter:
         """The restored plane, and how many of its pixels were missing."""
         name = stack.name + f", page {page}" * (len(stack) > 1)
         clear = None if plane.alpha is None else to_unit(plane.alpha, np.float32) <= 0.5
-        missing = self._missing(
-            plane.pixels, mask(page) if mask else None if self.settings.missing else clear
-        )
+        own_marks = None if self.settings.missing else clear
+        missing = self._missing(plane.pixels, mask(page) if mask else own_marks)
         gaps, alpha, unknown = any_channel(missing), plane.alpha, missing
         if alpha is not None and clear is not None:
             if not (clear & ~gaps).any():  # all that is transparent gets filled, and must then be seen
@@ -89,9 +88,8 @@ class Inpainter:
             if any(channel.all() for channel in np.moveaxis(unknown, 2, 0)):
                 cause = f"{mask_name} covers all of it" if mask else "all of it is missing"
                 raise InputError(f"{name}: {cause}; leave some pixels known")
-            pixels = fill_pixels(
-                pixels, missing, unknown, self._filler(pixels, unknown), sigma, self.seed, name
-            )
+            filler = self._filler(pixels, unknown)
+            pixels = fill_pixels(pixels, missing, unknown, filler, sigma, self.seed, name)
         noise, denoising = Noise.uniform(sigma, pixels.shape[2]), Denoising.pick(vars(self.settings))
         restored = denoise_plane(Plane(pixels, alpha), noise, denoising, self.atoms, self.seed)
         return restored, int(np.count_nonzero(gaps))

@@ -24,6 +24,7 @@ SHIFTS = (2, 1, 3, 0)  # of the grid of references, from pass to pass
 FIRST_SEARCH_FEEDBACK, SEARCH_FEEDBACK = 0.1, 0.4  # the share of the residual that the search sees
 NEARNESS, PILOT_NEARNESS, TAPER = 0.5, 0.2, 1.0
 GRAIN_POWER = 0.3
+PARTNER_SHARE, COARSE_SHARE = 0.37, 0.6
 LEAST_COARSE_SIDE = 32
 FLUX_SIDE = 41  # of the windows in which photon counts keep their sum
 
@@ -55,6 +56,16 @@ def denoise(values: Array, noise: Noise, effort: str | None, **_: object) -> Arr
 
 def _estimate(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: Recipe) -> Array:
     """The noise has this `autocorrelation`, times the `levels_of` the clean image at each pixel."""
+    estimate = _by_passes(noisy, autocorrelation, levels_of, recipe)
+    if recipe.partner:
+        estimate += PARTNER_SHARE * (_by_passes(noisy, autocorrelation, levels_of, recipe.partner) - estimate)
+    if recipe.coarse and min(noisy.shape[1:]) >= 2 * LEAST_COARSE_SIDE:
+        coarse = _estimate(_halved(noisy), _of_halved(autocorrelation), levels_of, recipe.coarse)
+        estimate += COARSE_SHARE * enlarged(_blurred(coarse - _halved(estimate), "edge"), noisy.shape)
+    return estimate
+
+
+def _by_passes(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: Recipe) -> Array:
     variances = autocorrelation[:, :1, :1] * levels_of(local_mean(noisy, 5))
     filterings = [recipe.luma, *[recipe.chroma] * (len(noisy) - 1)]
     groups = find_groups(noisy[:1], **vars(recipe.pilot), nearness=PILOT_NEARNESS)
@@ -67,15 +78,7 @@ def _estimate(noisy: Array, autocorrelation: Array, levels_of: Levels, recipe: R
         groups = find_groups(luma, **vars(search), shift=SHIFTS[index], nearness=NEARNESS)
         for component in components:
             component.refine(groups, passes_left=len(recipe.passes) - index)
-    estimate = np.array([component.finished() for component in components])
-    if recipe.partner:
-        estimate += recipe.partner_share * (
-            _estimate(noisy, autocorrelation, levels_of, recipe.partner) - estimate
-        )
-    if recipe.coarse and min(noisy.shape[1:]) >= 2 * LEAST_COARSE_SIDE:
-        coarse = _estimate(_halved(noisy), _of_halved(autocorrelation), levels_of, recipe.coarse)
-        estimate += recipe.coarse_share * enlarged(_blurred(coarse - _halved(estimate), "edge"), noisy.shape)
-    return estimate
+    return np.array([component.finished() for component in components])
 
 
 def _pilot(groups: Groups, noisy: Array, variances: Array, filtering: Filtering) -> Array:

@@ -79,8 +79,8 @@ def wide_holes(unknown: Array) -> list[Piece]:
             if (blocks := labels[rows, columns] == label).any():
                 marks = blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)
                 marks = marks[: len(unknown) - rows.start * BLOCK, : unknown.shape[1] - columns.start * BLOCK]
-                holes.append(_piece(marks, rows.start * BLOCK, columns.start * BLOCK, margin, unknown.shape))
-    holes = [Piece(hole.box, hole.own & any_channel(unknown[hole.box])) for hole in holes]
+                hole = _piece(marks, rows.start * BLOCK, columns.start * BLOCK, margin, unknown.shape)
+                holes.append(Piece(hole.box, hole.own & any_channel(unknown[hole.box])))
     return [hole for hole in holes if hole.own.any()]
 
 
@@ -117,9 +117,8 @@ def _cheapest(cells: Array, top: int, left: int) -> tuple[int, list[Box]]:
         first, second = _cheapest(cells[:cut], top, left), _cheapest(cells[cut:], top + cut, left)
     else:
         first, second = _cheapest(cells[:, :cut], top, left), _cheapest(cells[:, cut:], top, left + cut)
-    return (
-        whole if fits and whole[0] <= first[0] + second[0] else (first[0] + second[0], first[1] + second[1])
-    )
+    parted = first[0] + second[0], first[1] + second[1]
+    return whole if fits and whole[0] <= parted[0] else parted
 
 
 def _blocks(marks: Array, side: int, combine: np.ufunc) -> Array:

@@ -41,9 +41,8 @@ def denoise_plane(
     if not noise.sigma.any():
         return plane
     method = partial(DENOISERS[str(settings.method)].load(), effort=settings.effort, atoms=atoms, seed=seed)
-    return Plane(
-        restore_in_tiles(partial(_change, method, noise, plane), plane.pixels, label="Tiles"), plane.alpha
-    )
+    pixels = restore_in_tiles(partial(_change, method, noise, plane), plane.pixels)
+    return Plane(pixels, plane.alpha)
 
 
 def by_ksvd(values: Array, noise: Noise, atoms: Array | None, seed: int, **_: object) -> Array:

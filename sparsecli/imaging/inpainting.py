@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from sparsecli.imaging.synthesis import synthesize
 from sparsecli.imaging.windows import local_mean, near
 
 THIN_DEPTH, RIM, GRAIN = 3, 2, 7  # pixels
-HOLE_BYTES = 80  # for each pixel of a wide hole and its surroundings
+HOLE_BYTES = 90  # for each pixel of a wide hole and its surroundings
 LEAST_MEASURED = 0.15  # of a hole's surroundings; with less there is no texture to copy
 
-Crop: TypeAlias = tuple[Array, Array, Array]  # pixels, which of their values are unknown, and a further mask
+Crop: TypeAlias = list[Array]  # pixels, which of their values are unknown, and a further mask
 
 
 class Filler(Protocol):
@@ -44,19 +44,8 @@ def fill_pixels(
         require_memory(HOLE_BYTES * hole.own.size, f"{name}: its widest hole", "crop the image around it")
         narrow[hole.box] &= ~hole.own
     result = pixels.copy()
-
-    def fill(function: Callable[[Crop], Array], groups: list[list[Piece]], *planes: Array) -> None:
-        crops: list[Any] = [tuple(side_by_side(plane, pack) for plane in planes) for pack in groups]
-        for pack, row in zip(groups, map_blocks(function, crops, "Filling"), strict=True):
-            for piece in pack:
-                height, width = piece.own.shape
-                np.copyto(
-                    result[piece.box], row[:height, :width], where=piece.own[..., None] & missing[piece.box]
-                )
-                row = row[:, width:]
-
     # A piece reads only what no other piece writes, so the order in which they finish does not matter.
-    fill_narrow = partial(_fill_narrow, filler, sigma, seed)
+    fill, fill_narrow = partial(_fill_into, result, missing), partial(_fill_narrow, filler, sigma, seed)
     fill(fill_narrow, packs(narrow_pieces(narrow)), pixels, unknown, narrow)
     if holes:
         fill(partial(_fill_wide, seed), [[hole] for hole in holes], result, unknown, narrow)
@@ -69,6 +58,19 @@ def fill_pixels(
 
 def smoothly_filled(pixels: Array, unknown: Array) -> Array:
     return _in_own_range(pixels, unknown, lambda values, known, _: smooth_fill(values, known))
+
+
+def _fill_into(
+    result: Array, missing: Array, fill: Callable[[Crop], Array], groups: list[list[Piece]], *planes: Array
+) -> None:
+    crops = [[side_by_side(plane, pack) for plane in planes] for pack in groups]
+    for pack, row in zip(groups, map_blocks(fill, crops, "Filling"), strict=True):
+        for piece in pack:
+            height, width = piece.own.shape
+            np.copyto(
+                result[piece.box], row[:height, :width], where=piece.own[..., None] & missing[piece.box]
+            )
+            row = row[:, width:]
 
 
 def _fill_narrow(filler: Filler, sigma: float, seed: int, crop: Crop) -> Array:

@@ -7,11 +7,11 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.plane import to_unit
 from sparsecli.imaging.stack import Stack
+from sparsecli.imaging.windows import window_sums
 
 WINDOW_SIGMA, WINDOW_RADIUS = 1.5, 5
 STRIP_PIXELS = 1 << 20
@@ -79,14 +79,10 @@ def _scales(pixels: Array, truth: Array, float_peak: float) -> tuple[Scale, Scal
 
 def _similarity(first: Array, second: Array, radius: int) -> Array:
     """The SSIM of every whole window, for a peak of one."""
-
-    def mean(values: Array) -> Array:
-        inner = slice(radius, -radius or None)
-        return gaussian_filter(values, WINDOW_SIGMA, radius=radius)[inner, inner]
-
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / WINDOW_SIGMA) ** 2)
+    mean = partial(window_sums, taps=taps / taps.sum())
     first_mean, second_mean = mean(first), mean(second)
     product, squares = first_mean * second_mean, first_mean**2 + second_mean**2
     covariance, variances = mean(first * second) - product, mean(first**2 + second**2) - squares
-    return (
-        (2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))
-    )
+    of_means = (2 * product + 0.01**2) / (squares + 0.01**2)
+    return of_means * (2 * covariance + 0.03**2) / (variances + 0.03**2)

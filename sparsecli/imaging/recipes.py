@@ -53,9 +53,7 @@ class Recipe:
     luma: Filtering
     chroma: Filtering
     partner: "Recipe | None" = None  # with patches of another size, so that its errors differ
-    partner_share: float = 0.37
     coarse: "Recipe | None" = None  # run at half the size, for blotches that are wider than a patch
-    coarse_share: float = 0.6
 
 
 CHROMA = Filtering(1.5, 2.15, (Mix(0.14, 0.39, 0.63), Mix(2.0, 0.02, -2.1, 2.9)), 0.43, 0.17)
@@ -65,53 +63,28 @@ SHORT = Recipe(
     Filtering(1.5, 1.95, (Mix(0.2, 0.42, 0.56), Mix(0.62, -0.02, -1.89, 3.1)), 0.38, 0.38),
     CHROMA,
 )
+THREE_MIXES = Mix(0.53, 0.48, 0.89), Mix(0.15, 0.19, 0.29, 0.17), Mix(0.47, -0.38, -0.63, 2.23)
 NORMAL = Recipe(
     Search(11, 16, 32, 8),
     (Search(7, 64, 48, 7), Search(5, 56, 48, 5), Search(4, 40, 48, 3)),
-    Filtering(
-        0.22,
-        7.6,
-        (Mix(0.53, 0.48, 0.89), Mix(0.15, 0.19, 0.29, 0.17), Mix(0.47, -0.38, -0.63, 2.23)),
-        0.21,
-        0.22,
-    ),
+    Filtering(0.22, 7.6, THREE_MIXES, 0.21, 0.22),
     CHROMA,
     coarse=SHORT,
 )
-FOUR_PASSES = Filtering(
-    0.22,
-    7.6,
-    (
-        Mix(1.1, 0.58, 1.19),
-        Mix(0.21, -0.13, 0.75, 0.08),
-        Mix(0.59, -0.13, -0.16, 1.31),
-        Mix(0.16, 0.09, 0.04),
-    ),
-    0.08,
-    0.08,
-)
-FINE = Filtering(
-    1.5,
-    1.65,
-    (
-        Mix(0.44, 0.22, 1.32),
-        Mix(0.18, 0.03, 0.64, 0.24),
-        Mix(0.54, -0.83, -0.83, 2.02),
-        Mix(0.36, -0.04, 0.15, 0.48),
-    ),
-    0.06,
-    0.086,
-)
+LARGE_MIXES = Mix(1.1, 0.58, 1.19), Mix(0.21, -0.13, 0.75, 0.08), Mix(0.59, -0.13, -0.16, 1.31)
+SMALL_MIXES = Mix(0.44, 0.22, 1.32), Mix(0.18, 0.03, 0.64, 0.24), Mix(0.54, -0.83, -0.83, 2.02)
+LARGE_PATCHES = Filtering(0.22, 7.6, (*LARGE_MIXES, Mix(0.16, 0.09, 0.04)), 0.08, 0.08)
+SMALL_PATCHES = Filtering(1.5, 1.65, (*SMALL_MIXES, Mix(0.36, -0.04, 0.15, 0.48)), 0.06, 0.086)
 BEST = Recipe(
     Search(13, 16, 64, 6),
     (Search(8, 72, 64, 6), Search(7, 72, 64, 5), Search(5, 64, 64, 4), Search(4, 48, 32, 3)),
-    FOUR_PASSES,
-    FOUR_PASSES,
+    LARGE_PATCHES,
+    LARGE_PATCHES,
     partner=Recipe(
         Search(7, 16, 48, 5),
         (Search(5, 48, 48, 5), Search(4, 48, 48, 4), Search(4, 40, 48, 3), Search(3, 32, 32, 3)),
-        FINE,
-        FINE,
+        SMALL_PATCHES,
+        SMALL_PATCHES,
     ),
     coarse=NORMAL,
 )

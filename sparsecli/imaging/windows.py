@@ -8,7 +8,7 @@ from sparsecli.core.arrays import Array
 def window_sums(image: Array, taps: Array) -> Array:
     """For each place where a window fits, the sum under it, weighted by the outer product of `taps`."""
     for _ in range(2):
-        length = image.shape[-2] - len(taps) + 1
+        length = max(image.shape[-2] - len(taps) + 1, 0)
         first, *others = taps.tolist()
         sums = first * image[..., :length, :]
         for start, tap in enumerate(others, 1):

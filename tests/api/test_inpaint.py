@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +9,7 @@ from scipy import ndimage
 import sparsecli
 from sparsecli import InputError, UsageError, inpaint
 from sparsecli.imaging import damage
+from sparsecli.imaging.inpainting import HOLE_BYTES
 
 METHODS = [{"effort": "fast"}, {"method": "ksvd"}]
 
@@ -115,6 +118,17 @@ def test_a_wide_hole_is_filled_from_its_rim(tier):
     for part, level in [(result[60:135, 60:240], 60), (result[165:240, 60:240], 180)]:
         assert part.mean() == pytest.approx(level, abs=12)
         assert np.diff(part).std() == pytest.approx(5 * 2**0.5, rel=0.35)  # grain, not a smear
+
+
+def test_a_wide_hole_takes_no_more_memory_than_is_asked_for():
+    image = np.random.default_rng(0).integers(256, size=(600, 600, 3), dtype=np.uint8)
+    mask = square(image.shape, 100, 100, 400)
+    inpaint(image[:60, :60], square((60, 60), 10, 10, 30))  # loads the modules
+    tracemalloc.start()
+    inpaint(image, mask, effort="fast", threads=1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < (HOLE_BYTES + 20) * mask.size  # the rest is copies of the plane and its mask
 
 
 def test_stripes_are_carried_across_a_thick_band():

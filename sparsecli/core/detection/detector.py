@@ -91,10 +91,8 @@ class Detector:
     def threshold(self, false_alarms: float) -> float:
         """A new normal score exceeds the k-th highest of n with a chance of k / (n + 1)."""
         scores = self.normal_scores.astype(np.float64)
-        value, rank = (
-            np.quantile(scores, 1 - false_alarms, method="weibull"),
-            false_alarms * (len(scores) + 1),
-        )
+        value = np.quantile(scores, 1 - false_alarms, method="weibull")
+        rank = false_alarms * (len(scores) + 1)
         if rank < 1:  # the tail is taken to be exponential
             tail = scores[-TAIL - 1 :]
             value -= np.log(rank) * (tail - tail[0]).sum() / max(1, len(tail) - 1)

@@ -57,10 +57,10 @@ def _moments(normal: Block, channels: int) -> tuple[Array, Array]:
     """Means and standard deviations. A spread that rounding explains is zero."""
     normal = normal[:: max(1, len(normal) * normal.values.shape[1] // (channels * ENOUGH_VALUES))]
     values = dense(normal.values).reshape(-1, channels)
-    known = np.True_ if normal.known is None else normal.known.reshape(-1, channels)
-    counts = len(values) if normal.known is None else np.maximum(known.sum(axis=0), 1)
+    known = None if normal.known is None else normal.known.reshape(-1, channels)
+    counts = len(values) if known is None else np.maximum(known.sum(axis=0), 1)
     means = values.sum(axis=0, dtype=np.float64) / counts
-    deviations = (values - means) * known
+    deviations = values - means if known is None else (values - means) * known
     spreads = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / counts)
     rounding = max(np.finfo(values.dtype).eps, 1e-13) * np.abs(means)
     return means, np.where(spreads > rounding, spreads, 0)

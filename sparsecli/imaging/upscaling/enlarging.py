@@ -1,8 +1,9 @@
 """Enlarging a plane tile by tile: predict the detail of its luma, then back-project every channel."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise, product
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,31 +28,33 @@ def enlarge(plane: Plane, scale: int, predictor: Predictor | None) -> Plane:
     height, width, channels = plane.pixels.shape
     pixels = np.empty((scale * height, scale * width, channels), plane.pixels.dtype)
     alpha = None if plane.alpha is None else np.empty(pixels.shape[:2], plane.alpha.dtype)
-    tiles = list(product(_cuts(height), _cuts(width)))
-    pieces = [cropped(plane, rows[0], columns[0]) for rows, columns in tiles]
+    tiles = list(product(_cuts(height, scale), _cuts(width, scale)))
+    pieces = [cropped(plane, rows.seen, columns.seen) for rows, columns in tiles]
     enlarged = map_blocks(partial(_enlarge_tile, scale, predictor), pieces, "Enlarging")
-    for tile, large in zip(tiles, enlarged, strict=True):
-        place = tuple(slice(scale * kept.start, scale * kept.stop) for _, kept in tile)
-        inner = cropped(
-            large,
-            *(
-                slice(scale * (kept.start - seen.start), scale * (kept.stop - seen.start))
-                for seen, kept in tile
-            ),
-        )
-        pixels[place] = inner.pixels
+    for (rows, columns), large in zip(tiles, enlarged, strict=True):
+        inner = cropped(large, rows.kept, columns.kept)
+        pixels[rows.place, columns.place] = inner.pixels
         if alpha is not None:
-            alpha[place] = inner.alpha
+            alpha[rows.place, columns.place] = inner.alpha
     if alpha is not None and plane.alpha is not None:
         np.clip(alpha, plane.alpha.min(), plane.alpha.max(), out=alpha)
     return Plane(pixels, alpha)
 
 
-def _cuts(length: int) -> list[tuple[slice, slice]]:
-    """Along one axis, what each tile sees and what is kept of it."""
+class Cut(NamedTuple):
+    """Along one axis: what a tile sees, what is kept of its enlargement, and where that goes."""
+
+    seen: slice
+    kept: slice
+    place: slice
+
+
+def _cuts(length: int, scale: int) -> Iterator[Cut]:
     count = -(-length // TILE_SIDE)
-    ends = pairwise(index * length // count for index in range(count + 1))
-    return [(slice(max(start - MARGIN, 0), stop + MARGIN), slice(start, stop)) for start, stop in ends]
+    for start, stop in pairwise(index * length // count for index in range(count + 1)):
+        first = max(start - MARGIN, 0)
+        kept = slice(scale * (start - first), scale * (stop - first))
+        yield Cut(slice(first, stop + MARGIN), kept, slice(scale * start, scale * stop))
 
 
 def _enlarge_tile(scale: int, predictor: Predictor | None, tile: Plane) -> Plane:
