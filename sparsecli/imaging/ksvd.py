@@ -24,7 +24,7 @@ from sparsecli.settings.coding import Coding
 from sparsecli.settings.learning import Learning
 
 DEVIATIONS = 1.0  # by which a residual's squared length may exceed the mean of the noise's
-SAMPLE, MOST_ATOMS, ROUNDS = 25_000, 256, 2
+SAMPLE, MOST_ATOMS, ROUNDS = 25_000, 256, 3
 PATCHES_PER_ATOM = 24
 LEAST_L1, RELATIVE_L1 = 2.7, 0.15  # in sigmas, and as a share of a typical patch's length
 QUIETEST = 1e-5  # of the range: less noise than this is lost in the rounding of float32

@@ -1,7 +1,7 @@
 """The passes of the nonlocal denoiser at each effort.
 
-The numbers were fitted by least squares, on training images with white and correlated noise. References
-may lie a whole patch apart, since the other members of their groups cover each pixel many times.
+The numbers were fitted by least squares, on training images with white, correlated, photon and overrated
+noise. References may lie a whole patch apart: the other members of their groups cover each pixel many times.
 """
 
 from dataclasses import dataclass, replace
@@ -56,36 +56,51 @@ class Recipe:
     coarse: "Recipe | None" = None  # run at half the size, for blotches that are wider than a patch
 
 
-CHROMA = Filtering(1.5, 2.15, (Mix(0.14, 0.39, 0.63), Mix(2.0, 0.02, -2.1, 2.9)), 0.43, 0.17)
-SHORT = Recipe(
-    Search(10, 16, 32, 10),
-    (Search(6, 48, 32, 6), Search(4, 32, 32, 4)),
-    Filtering(1.5, 1.95, (Mix(0.2, 0.42, 0.56), Mix(0.62, -0.02, -1.89, 3.1)), 0.38, 0.38),
-    CHROMA,
+TWO_PASSES = Filtering(2.3, 1.7, (Mix(0.41, 0.4, 0.62), Mix(0.46, -0.07, -0.88, 1.98)), 0.48, 0.22)
+FOUR_PASSES = Filtering(
+    0.23,
+    8.55,
+    (
+        Mix(1.0, 0.64, 1.05),
+        Mix(0.18, -0.03, 0.64, 0.08),
+        Mix(0.65, -0.29, -0.22, 1.25),
+        Mix(0.17, 0.05, 0, 0.06),
+    ),
+    0.2,
+    0.08,
 )
-THREE_MIXES = Mix(0.53, 0.48, 0.89), Mix(0.15, 0.19, 0.29, 0.17), Mix(0.47, -0.38, -0.63, 2.23)
+SMALL_PATCHES = Filtering(
+    1.5,
+    1.65,
+    (
+        Mix(0.44, 0.22, 1.32),
+        Mix(0.18, 0.03, 0.64, 0.24),
+        Mix(0.54, -0.83, -0.83, 2.02),
+        Mix(0.36, -0.04, 0.15, 0.48),
+    ),
+    0.06,
+    0.086,
+)
+SHORT = Recipe(Search(10, 16, 32, 10), (Search(6, 48, 32, 6), Search(4, 32, 32, 4)), TWO_PASSES, TWO_PASSES)
 NORMAL = Recipe(
     Search(11, 16, 32, 8),
-    (Search(7, 64, 48, 7), Search(5, 56, 48, 5), Search(4, 40, 48, 3)),
-    Filtering(0.22, 7.6, THREE_MIXES, 0.21, 0.22),
-    CHROMA,
+    (Search(7, 64, 48, 7), Search(6, 64, 48, 6), Search(5, 48, 48, 4), Search(4, 32, 32, 4)),
+    FOUR_PASSES,
+    TWO_PASSES,
     coarse=SHORT,
 )
-LARGE_MIXES = Mix(1.1, 0.58, 1.19), Mix(0.21, -0.13, 0.75, 0.08), Mix(0.59, -0.13, -0.16, 1.31)
-SMALL_MIXES = Mix(0.44, 0.22, 1.32), Mix(0.18, 0.03, 0.64, 0.24), Mix(0.54, -0.83, -0.83, 2.02)
-LARGE_PATCHES = Filtering(0.22, 7.6, (*LARGE_MIXES, Mix(0.16, 0.09, 0.04)), 0.08, 0.08)
-SMALL_PATCHES = Filtering(1.5, 1.65, (*SMALL_MIXES, Mix(0.36, -0.04, 0.15, 0.48)), 0.06, 0.086)
+SMALL = Recipe(
+    Search(7, 16, 48, 5),
+    (Search(5, 48, 48, 5), Search(4, 48, 48, 4), Search(4, 40, 48, 3), Search(3, 32, 32, 3)),
+    SMALL_PATCHES,
+    SMALL_PATCHES,
+)
 BEST = Recipe(
     Search(13, 16, 64, 6),
     (Search(8, 72, 64, 6), Search(7, 72, 64, 5), Search(5, 64, 64, 4), Search(4, 48, 32, 3)),
-    LARGE_PATCHES,
-    LARGE_PATCHES,
-    partner=Recipe(
-        Search(7, 16, 48, 5),
-        (Search(5, 48, 48, 5), Search(4, 48, 48, 4), Search(4, 40, 48, 3), Search(3, 32, 32, 3)),
-        SMALL_PATCHES,
-        SMALL_PATCHES,
-    ),
+    FOUR_PASSES,
+    FOUR_PASSES,
+    partner=SMALL,
     coarse=NORMAL,
 )
 RECIPES = {"fast": replace(SHORT, coarse=SHORT), "normal": NORMAL, "best": BEST}

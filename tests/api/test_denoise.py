@@ -56,6 +56,12 @@ def test_less_than_a_photon_a_pixel_keeps_its_flux(photo, random):
     assert (result - clean).std() < (counts - clean).std() / 5
 
 
+@pytest.mark.parametrize("effort", ["fast", "normal"])
+def test_the_passes_do_not_amplify_lone_photons(photo, random, effort):
+    clean = photo("grey/camera")
+    assert psnr(510 * fast(random.poisson(clean / 510).astype(np.float32), effort=effort), clean) > 18.4
+
+
 def test_correlated_colour_noise_does_better_than_with_any_one_sigma(photo, random):
     clean = photo("colour/astronaut", 256)[128:, 128:]
     luma, chroma = (
