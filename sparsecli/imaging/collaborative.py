@@ -5,7 +5,7 @@ effective for single-image denoising". They work on (components, height, width),
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -26,6 +26,7 @@ NEARNESS, PILOT_NEARNESS, TAPER = 0.5, 0.2, 1.0
 GRAIN_POWER = 0.3
 PARTNER_SHARE, COARSE_SHARE = 0.37, 0.6
 LEAST_COARSE_SIDE = 32
+FEW_PHOTONS = 5
 FLUX_SIDE = 41  # of the windows in which photon counts keep their sum
 
 Levels: TypeAlias = Callable[[Array], Array]
@@ -48,7 +49,10 @@ def denoise(values: Array, noise: Noise, effort: str | None, **_: object) -> Arr
             return np.ones_like(components)
         return noise.levels(offset + in_pixel_units(components)).astype(dtype)
 
-    change = _estimate(noisy, noise.autocorrelation(), levels_of, RECIPES[effort or "normal"]) - noisy
+    recipe = RECIPES[effort or "normal"]
+    if noise.photon.max() > 1 / FEW_PHOTONS:  # the partner's small patches would keep lone photons
+        recipe = replace(recipe, partner=None)
+    change = _estimate(noisy, noise.autocorrelation(), levels_of, recipe) - noisy
     if np.ptp(noise.growth):  # the search favours quiet patches, which are then the dark ones: light is lost
         change -= local_mean(local_mean(change, FLUX_SIDE), FLUX_SIDE)
     return values + in_pixel_units(change)

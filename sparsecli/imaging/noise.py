@@ -32,14 +32,18 @@ class Noise:
         ones = np.ones((channels, 1))
         return cls(sigma * ones[:, 0], np.zeros(1), ones, luma_chroma(ones), ones * (LENGTHS == 0))
 
+    @property
+    def photon(self) -> Array:
+        """For each channel, one over the typical count of photons; zero where the noise does not grow."""
+        rise = np.maximum(self.growth[:, -1] - self.growth[:, 0], 0)
+        return (rise * self.sigma / (np.ptp(self.brightness) or 1)) ** 2
+
     def levels(self, pixels: Array) -> Array:
         """The factor on each component's variance, for pixels that are (channels, ...).
 
         Few photons have heavier tails than a Gaussian, so a part of one is added, as in Anscombe's transform.
         """
-        rise = np.maximum(self.growth[:, -1] - self.growth[:, 0], 0)
-        photon = (rise * self.sigma / (np.ptp(self.brightness) or 1)) ** 2
-        curves = self.growth + ADDED_PHOTONS * photon[:, None]
+        curves = self.growth + ADDED_PHOTONS * self.photon[:, None]
         levels = [
             np.interp(values, self.brightness, curve) for values, curve in zip(pixels, curves, strict=True)
         ]

@@ -56,7 +56,7 @@ def test_less_than_a_photon_a_pixel_keeps_its_flux(photo, random):
     assert (result - clean).std() < (counts - clean).std() / 5
 
 
-@pytest.mark.parametrize("effort", ["fast", "normal"])
+@pytest.mark.parametrize("effort", ["fast", "normal", "best"])
 def test_the_passes_do_not_amplify_lone_photons(photo, random, effort):
     clean = photo("grey/camera")
     assert psnr(510 * fast(random.poisson(clean / 510).astype(np.float32), effort=effort), clean) > 18.4

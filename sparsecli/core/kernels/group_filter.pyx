@@ -143,7 +143,7 @@ cdef class Batch:
 
     cdef void mix_patches(self, Matrix guide, vec ridge, real shrink) noexcept nogil:
         cdef Py_ssize_t i, j
-        cdef vec entry
+        cdef vec entry = splat(0)
         lower_gram(self.square, guide, self.count, self.size, False)
         self._steady(self.count, ridge)
         memset(self.mixer.entries, 0, room(self.order) * self.mixer.down * sizeof(vec))
