@@ -137,7 +137,11 @@ def denoising(image, **options):
     import cv2
 
     cv2.setNumThreads(1)
-    peer = cv2.fastNlMeansDenoising if image.ndim == 2 else cv2.fastNlMeansDenoisingColored
+    peer = (
+        cv2.fastNlMeansDenoising
+        if image.ndim == 2
+        else partial(cv2.fastNlMeansDenoisingColored, hColor=NOISE)
+    )
     return Job(
         "denoise",
         image,
