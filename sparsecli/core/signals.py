@@ -20,6 +20,7 @@ from sparsecli.core.arrays import (
     stored_values,
     sum_of_squares,
 )
+from sparsecli.core.kernels import kernel
 from sparsecli.core.parallel import Span, map_blocks, spans
 from sparsecli.core.source import Source
 from sparsecli.errors import InputError
@@ -203,13 +204,7 @@ def _picked(signals: Signals, item: tuple[Span, Array]) -> Block:
 
 
 def _centered(values: Array, known: Array | None) -> tuple[Array, Array]:
-    """Measured from one of its own values, a flat signal comes out as exact zeros and not as rounding."""
-    first = values[:, 0] if known is None else values[np.arange(len(values)), known.argmax(axis=1)]
-    centered = values - first[:, None]
-    if known is None:
-        offsets = np.einsum("ij->i", centered) / values.shape[1]
-    else:
-        centered *= known
-        offsets = np.einsum("ij->i", centered) / np.maximum(known.sum(axis=1), 1).astype(values.dtype)
-    centered -= offsets[:, None]
-    return centered if known is None else centered * known, first + offsets
+    centered, means = np.empty(values.shape, values.dtype), np.empty(len(values), values.dtype)
+    marks = None if known is None else np.ascontiguousarray(known).view(np.uint8)
+    kernel("centring", values.dtype).centre(np.require(values, requirements="CA"), marks, centered, means)
+    return centered, means

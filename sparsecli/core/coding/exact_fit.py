@@ -89,19 +89,32 @@ class Palm(Bregman):
 
 
 class Dalm(ExactFit):
-    """The dual augmented Lagrangian (Yang and Zhang 2011): the code is the multiplier of |Dy| ≤ 1."""
+    """The dual augmented Lagrangian (Yang and Zhang 2011): the code is the multiplier of |Dy| ≤ 1.
+
+    It runs in bursts of Halpern's iteration. After each, a signal's step moves towards the ratio of how far
+    its code and its Dy went.
+    """
 
     def iterates(self, atoms: Array, signals: Array) -> Iterates:
-        step, taken = 1 / np.sqrt(atoms.shape[1]), 0
-        # This is the code plus step·Dy, which clipping takes apart again.
-        state = signals @ atoms.T
+        steps, taken = np.full((len(signals), 1), 1 / np.sqrt(atoms.shape[1])), 0
+        state = signals @ atoms.T  # the code plus step·Dy, which clipping takes apart again
         while True:
-            for _ in range(burst := min(20 + taken // 4, self.iterations - taken)):
+            anchor, burst = state, min(20 + taken // 4, self.iterations - taken)
+            for turn in range(1, burst + 1):
                 check_stop()
-                clipped = np.clip(state, -step, step)
-                codes = state - clipped
+                codes, clipped = _parted(state, steps)
                 duals = signals - (codes - clipped) @ atoms
-                state = codes + duals @ atoms.T
+                plain = codes + duals @ atoms.T
+                state = (anchor + turn * (2 * plain - state)) / (turn + 1) if turn < burst - 1 else plain
             taken += burst
-            going = yield codes, duals / step, np.full(len(codes), taken)
-            signals, state = signals[going], state[going]
+            going = yield codes, duals / steps, np.full(len(codes), taken)
+            signals, steps = signals[going], steps[going]
+            (codes, clipped), before = _parted(state[going], steps), _parted(anchor[going], steps)
+            ratios = (row_norms(codes - before[0]) + 1e-300) / (row_norms(clipped - before[1]) + 1e-300)
+            factors = np.sqrt(ratios.clip(1 / 16, 16))[:, None]
+            state, steps = codes + factors * clipped, factors * steps
+
+
+def _parted(state: Array, steps: Array) -> tuple[Array, Array]:
+    clipped = np.minimum(np.maximum(state, -steps), steps)
+    return state - clipped, clipped
