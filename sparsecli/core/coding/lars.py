@@ -11,7 +11,7 @@ from sparsecli.core.coding.active_set import ActiveSetCoder, KernelOutput
 from sparsecli.core.coding.coder import Coded, Coder, make_coder
 from sparsecli.core.coding.packed import PackedAtoms
 from sparsecli.core.kernels import kernel
-from sparsecli.settings.coding import LONGEST_RIDGE_PATH
+from sparsecli.settings.coding import LONGEST_RIDGE_PATH, Coding
 
 # How far, as a share of l1, a code may be from the optimality conditions, by the bytes of the result.
 KKT_TOLERANCE = {4: 1e-4, 8: 1e-7}
@@ -79,7 +79,14 @@ class BasisPursuit(Lars):
         return super().pack(np.float64)
 
     def retry(self, signals: Array, known: Array | None) -> Coded:
-        return self.run(self.solve, self._untied, signals, known)
+        coded = self.run(self.solve, self._untied, signals, known)
+        is_plain = not (self.coding.max_error or self.coding.nonnegative)
+        return coded.mended(self._finisher, signals, known) if is_plain else coded
+
+    @cached_property
+    def _finisher(self) -> Coder:
+        """It makes the equations orthonormal, and so copes with atoms that are all but dependent."""
+        return make_coder(self.atoms, Coding(method="bregman"))
 
     @cached_property
     def _untied(self) -> PackedAtoms:

@@ -154,7 +154,8 @@ cdef class Pursuit:
         cdef real measured = self._measure()
         cdef bint missed = self.max_error >= 0 and measured > self.bound
         cdef bint cut_short = measured > self.bound and self.span.size < self.block.capacity
-        self.doubtful |= fabs(measured - self.error) > 4 * self.drift or (cut_short and measured < self.drift)
+        self.doubtful |= fabs(measured - self.error) > 4 * self.drift
+        self.doubtful |= cut_short and (measured < self.drift or self.error <= self.bound)
         self.doubtful |= missed and self.span.size == self.block.width
         self.block.emit(self.span.support, self.weights, self.span.size, measured,
                         UNCONVERGED if self.doubtful and IS_SINGLE else MISSED_BOUND if missed else SOLVED)

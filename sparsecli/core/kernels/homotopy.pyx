@@ -58,7 +58,7 @@ cdef class Path:
     cdef void pursue(self, real max_error, real tolerance) noexcept nogil:
         """Store the code of least l1 norm within `max_error`."""
         cdef real bound = max_error * max_error, l1 = 0
-        cdef real exact = max(16 * self.resolution, 1e-9) ** 2 * self.block.energy
+        cdef real exact = max(16 * self.resolution, 1e-9 if bound else 1e-6) ** 2 * self.block.energy
         self.follow(0, bound)
         self._refine(0)
         cdef real slack = bound - self.block.measure(self.span.support, self.fit, self.span.size)
@@ -87,7 +87,7 @@ cdef class Path:
 
     cdef void follow(self, real l1, real bound) noexcept nogil:
         cdef Py_ssize_t atom, slot, _, stride = self.block.stride
-        cdef real entry, departure, distance
+        cdef real entry, departure, distance, end, faint = 1e-10 * root(self.block.energy)
         cdef real noise = max(4 * epsilon(), self.resolution / 256) ** 2 * self.block.energy
         # Data that is coarser than the arithmetic is not fitted beyond its own rounding.
         cdef real exact = 4 * self.resolution ** 2 * self.block.energy if self.resolution > epsilon() else -1
@@ -98,7 +98,9 @@ cdef class Path:
         atom = self._scan(&entry)
         for _ in range(16 * self.block.capacity + stride):  # only ties that cycle use this up
             slot = self._next_departure(&departure)
-            if not (entry > l1 or departure > l1):
+            # An event far below the last, and near rounding, is rounding. It would let in dependent atoms.
+            end = max(l1, min(<real>1e-4 * self.knot, faint))
+            if not (entry > end or departure > end):
                 return
             if bound and self.misfit + max(entry, departure) ** 2 * self.speed <= bound:
                 return

@@ -29,6 +29,26 @@ def test_agrees_with_the_linear_program(awkward, method):
                 assert coded.residual_norms[row] < 1e-4
 
 
+@pytest.mark.parametrize("seed", [465, 1840, 2631, 2664])
+def test_the_path_ends_where_only_rounding_is_left(tier, awkward, seed):
+    """On these, following it further takes in a dependent atom and loses the least norm."""
+    signals, atoms, known = awkward(seed, 5 if seed == 465 else 20)
+    coded = make_coder(atoms, Coding(method="basis-pursuit"))(signals, known)
+    for row, code in enumerate(coded.codes.toarray()):
+        seen = atoms * (1 if known is None else known[row])
+        reachable = np.linalg.lstsq(seen.T, signals[row], rcond=1e-10)[0] @ seen
+        assert np.abs(code).sum() == pytest.approx(least_norm(reachable, seen), rel=1e-5)
+
+
+def test_atoms_that_were_centred_in_float32_fit_float64_signals(tier):
+    random = np.random.default_rng(0)
+    rows = (3 + random.standard_normal((400, 36))).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    result = encode(rows[:300].astype(np.float64), rows[300:], method="basis-pursuit")
+    assert not result.status.any()
+    assert result.relative_error < 1e-6
+
+
 @pytest.mark.parametrize("method", [*EXACT, "focuss"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_recovers_planted_codes_and_nothing_else(tier, planted, method, dtype):

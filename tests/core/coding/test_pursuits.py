@@ -78,3 +78,10 @@ def test_a_bound_is_met_or_marked(tier, awkward, method):
         coded = make_coder(atoms, Coding(method=method, max_error=1.3))(signals, known)
         lengths = np.linalg.norm((signals - coded.codes @ atoms) * (1 if known is None else known), axis=1)
         assert ((lengths <= 1.3 + 1e-5) == (coded.status == Status.SOLVED)).all()
+
+
+@pytest.mark.parametrize("seed", [245, 665, 779, 1391])
+def test_a_running_error_that_drifts_below_the_bound_ends_no_pursuit(tier, awkward, seed):
+    signals, atoms, _ = awkward(seed, 8)
+    assert np.linalg.matrix_rank(atoms) == atoms.shape[1]
+    assert encode(signals, atoms, max_error=0.002).missed_bound == 0
