@@ -5,7 +5,6 @@ import os
 import platform
 import sys
 from importlib.util import LazyLoader, find_spec, module_from_spec
-from typing import Any
 
 TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # as malloc.h numbers them
 LARGEST_KEPT = 1 << 25  # where glibc's own thresholds end up in a process that has run for a while
@@ -32,8 +31,7 @@ def _put_off_unused_numpy() -> None:
     import numpy
 
     for name in UNUSED_NUMPY:
-        if f"numpy.{name}" not in sys.modules:
-            spec: Any = find_spec(f"numpy.{name}")
+        if f"numpy.{name}" not in sys.modules and (spec := find_spec(f"numpy.{name}")) and spec.loader:
             spec.loader = LazyLoader(spec.loader)
             sys.modules[spec.name] = vars(numpy)[name] = module = module_from_spec(spec)
             spec.loader.exec_module(module)
