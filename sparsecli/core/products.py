@@ -27,6 +27,7 @@ def as_factor(columns: Array, dtype: DTypeLike) -> Array:
 
 def times(matrix: Matrix, factor: Array, rank: int, transposed: bool = False) -> Array:
     """`matrix @ factor`, or `matrix.T @ factor`."""
+    _check_factor(factor, matrix.shape[not transposed], rank)
     out = aligned_zeros((matrix.shape[transposed], factor.shape[1]), factor.dtype)
     if matrix.size and isinstance(matrix, np.ndarray):
         matrix = matrix if matrix.flags.aligned else matrix.copy()
@@ -43,6 +44,7 @@ def gram_of(factor: Array, rank: int) -> Array:
 
 def weighted_grams(weights: Matrix, loadings: Array, rank: int) -> Array:
     """For each row of `weights`, the Gram matrix of the atoms with the features weighted by it."""
+    _check_factor(loadings, weights.shape[1], rank)
     out = aligned_zeros((weights.shape[0], rank, loadings.shape[1]), loadings.dtype)
     kernel("thin", loadings.dtype).weighted_grams(*_parts(weights), loadings, out)
     return out
@@ -52,6 +54,8 @@ def predicted(pattern: Matrix, codes: Array, loadings: Array, rank: int) -> Arra
     """The entries of `codes @ loadings.T` that `pattern` stores, in the order of `stored_values`."""
     if isinstance(pattern, np.ndarray):
         return (codes[:, :rank] @ loadings[:, :rank].T).ravel()
+    _check_factor(codes, pattern.shape[0], rank)
+    _check_factor(loadings, pattern.shape[1], rank)
     out = np.empty(pattern.nnz, codes.dtype)
     kernel("thin", codes.dtype).sampled(*_parts(pattern)[1:], codes, loadings, out, rank)
     return out
@@ -104,6 +108,12 @@ class Residuals:
 
 def in_float64(matrix: Matrix) -> Matrix:
     return with_values(matrix, stored_values(matrix).astype(np.float64, copy=False))
+
+
+def _check_factor(factor: Array, rows: int, rank: int) -> None:
+    """The kernels check nothing."""
+    if len(factor) < rows or factor.shape[1] < pitch_of(rank, factor.dtype):
+        raise ValueError(f"a factor of shape {factor.shape} is too small for {rows} rows at rank {rank}")
 
 
 def _parts(matrix: Matrix) -> tuple[Array, Array, Array]:

@@ -30,10 +30,10 @@ def nndsvd(passes: Passes, rank: int, random: np.random.Generator) -> Array:
             images += image
         directions = _orthonormal(images[:, :size] @ np.linalg.eigh(grams)[1][:, ::-1])
     directions = directions[:, :rank]
-    signed_energies = partial(_signed_energies, as_factor(directions, passes.dtype), rank)
+    found = directions.shape[1]
+    signed_energies = partial(_signed_energies, as_factor(directions, passes.dtype), found)
     ups, downs = sum(passes.map(signed_energies), np.zeros((2, 1)))
     positive, negative = np.maximum(directions.T, 0), np.maximum(-directions.T, 0)
-    found = len(positive)
     is_up = ups[:found] * row_norms(positive) ** 2 >= downs[:found] * row_norms(negative) ** 2
     return np.pad(unit_rows(np.where(is_up[:, None], positive, negative)), ((0, rank - found), (0, 0)))
 
