@@ -17,6 +17,7 @@ PATCHES = [
     (12, 512, 10, 0.1, 12_000),
     (16, 1024, 16, 0.1, 5_000),
 ]
+ROUNDS = 4
 TARGETS = {"sparsity": {"v3": 3, "v4": 3}, "l1": {"v3": 4, "v4": 5}}
 
 
@@ -63,16 +64,16 @@ def compare(cases, option, tiers):
     for name, signals, atoms, values in cases:
         value = values[option]
         signals, l1 = (signals[: len(signals) // 3], value) if option == "l1" else (signals, 0)
-        peer_seconds, peer_codes = in_spams_process(spams_codes, signals, atoms, option, value)
-        peer_objective = objective(signals, atoms, peer_codes, l1)
+        times = np.empty((ROUNDS, 1 + len(tiers)))
+        for each in times:  # in turns, so that a slow spell of the machine falls on both sides
+            each[0], peer_codes = in_spams_process(spams_codes, signals, atoms, option, value)
+            for column, tier in enumerate(tiers, 1):
+                os.environ["SPARSECLI_KERNELS"] = tier
+                ours = partial(sparsecli.encode, signals, atoms, threads=1, **{option: value})
+                each[column], result = timed(ours, 3)
+        peer_seconds, peer_objective = times[:, 0].min(), objective(signals, atoms, peer_codes, l1)
         assert peer_objective < 0.45, "SPAMS returned no useful codes"
-        ratios.append([])
-        for tier in tiers:
-            os.environ["SPARSECLI_KERNELS"] = tier
-            seconds, result = timed(
-                partial(sparsecli.encode, signals, atoms, threads=1, **{option: value}), 4
-            )
-            ratios[-1].append(peer_seconds / seconds)
+        ratios.append(peer_seconds / times[:, 1:].min(axis=0))
         quality = objective(signals, atoms, result.codes, l1) / peer_objective
         speeds = [f"{ratio:.1f}×" for ratio in ratios[-1]]
         rows.append([name, value, f"{len(signals) / peer_seconds:,.0f}", *speeds, f"{quality:.6f}"])
@@ -90,7 +91,7 @@ def compare(cases, option, tiers):
     table(
         "Lasso" if option == "l1" else "Greedy coding",
         f"`sparsecli.encode` against `spams.{'lasso' if option == 'l1' else 'omp'}` on one thread, best of "
-        "several runs, on float32 signals of unit length. Both objectives are recomputed from the codes.",
+        "twelve runs each, on float32 signals of unit length. Both objectives are recomputed from the codes.",
         ["Problem", f"`--{option}`", "SPAMS, signals a second", *tiers, "Objective over SPAMS's"],
         rows,
     )
@@ -105,7 +106,7 @@ def two_threads(signals, atoms):
             return list(pool.map(lambda block: (block @ atoms.T).shape, blocks))
 
     def gain(work):
-        return timed(partial(work, threads=1), 3)[0] / timed(partial(work, threads=2), 3)[0]
+        return timed(partial(work, threads=1), 5)[0] / timed(partial(work, threads=2), 5)[0]
 
     floor = gain(product)
     gains = {

@@ -206,5 +206,7 @@ def _picked(signals: Signals, item: tuple[Span, Array]) -> Block:
 def _centered(values: Array, known: Array | None) -> tuple[Array, Array]:
     centered, means = np.empty(values.shape, values.dtype), np.empty(len(values), values.dtype)
     marks = None if known is None else np.ascontiguousarray(known).view(np.uint8)
-    kernel("centring", values.dtype).centre(np.require(values, requirements="CA"), marks, centered, means)
+    kernel("centring", values.dtype).centre(
+        np.require(values, requirements=["C", "A"]), marks, centered, means
+    )
     return centered, means
