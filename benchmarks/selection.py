@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from coding import spams_codes
 from common import arguments, command, in_spams_process, photographs, table, timed
 
 import sparsecli
@@ -51,17 +52,10 @@ def planted_rows(seeds=5):
         ]
 
 
-def spams_pass(signals, atoms):
-    import spams
-
-    columns = [np.asfortranarray(each.T) for each in (signals, atoms)]
-    seconds, codes = timed(partial(spams.omp, *columns, L=SPARSITY, numThreads=1), 2)
-    return seconds, np.square(signals - codes.T @ atoms).sum()
-
-
 def speed_rows(signals, held_out):
     ground = built_in_atoms(FOUR_BASES, (8, 8, 1))[0].astype(signals.dtype)
-    one_pass, peer_error = in_spams_process(spams_pass, signals, ground)
+    one_pass, codes = in_spams_process(spams_codes, signals, ground, "sparsity", SPARSITY)
+    peer_error = np.square(signals - codes @ ground).sum()
     ours = np.square(sparsecli.encode(signals, ground, sparsity=SPARSITY).residual_norms).sum()
     assert abs(peer_error / ours - 1) < 0.01, "SPAMS did other work"
     with tempfile.TemporaryDirectory() as folder:
