@@ -14,6 +14,8 @@ UNUSED_NUMPY = ("f2py", "testing")
 def tune_process() -> None:
     """Before NumPy is loaded."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its own threads are never used, and are slow to start
+    # For child processes. Dask's may warn of a lock, harmlessly, if the job ends as a lost worker restarts.
+    sys.warnoptions.append("ignore:resource_tracker")
     _keep_freed_memory()
     _put_off_unused_numpy()
 
