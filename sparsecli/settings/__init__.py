@@ -1,3 +1,3 @@
 """Options, defaults and method tables. Standard library only, so that `--help` loads no NumPy."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
