@@ -26,7 +26,7 @@ test: $(VENV)/extra-test
 # With the oldest dependencies that pyproject.toml allows.
 test-lowest:
 	mkdir -p $(VENV)-lowest
-	grep -o '"[a-z0-9]*>=[0-9.]*"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(VENV)-lowest/pins.txt
+	grep -o '"[a-z][a-z0-9]*>=[0-9.]*"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(VENV)-lowest/pins.txt
 	PIP_CONSTRAINT=$(abspath $(VENV))-lowest/pins.txt $(MAKE) test VENV=$(VENV)-lowest
 
 lint: $(VENV)/extra-lint
