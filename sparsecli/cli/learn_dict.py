@@ -38,7 +38,6 @@ def learn_dict(
     from sparsecli.cli.delivery import deliver
     from sparsecli.core.result import Result
     from sparsecli.io.dictionaries import dictionary_files, open_dictionary
-    from sparsecli.io.images import open_image
     from sparsecli.io.inputs import Inputs
 
     given = Inputs(inputs, options)
@@ -51,6 +50,8 @@ def learn_dict(
             return learn_dict(source, init=initial, base=parts, **given.other_options)
         if given.medium != "images":
             raise UsageError(f"--scale: is for images, which {inputs[0]} is not; drop it")
+        from sparsecli.io.images import open_image
+
         limit = options.pop("max_pixels", given.reading.max_pixels)
         refuse_foreign(options)
         images: Any = [open_image(path, limit).stack() for path in given.files]

@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from sparsecli.core.arrays import Array, dense
+from sparsecli.core.arrays import Array
 from sparsecli.core.source import Source
 from sparsecli.errors import InputError
 from sparsecli.io.inputs import Inputs
@@ -122,5 +122,5 @@ def _vector(path: Path, name: str) -> Array:
         raise InputError(
             f"{source.name}: is {source.count}x{source.width}; give a list, with one label a signal"
         )
-    values = dense(source.read(0, source.count)).ravel()
+    values = source.whole().ravel()
     return np.array(list(map(as_text, values)), object) if is_text(values.dtype) else values

@@ -5,6 +5,7 @@ then only the chosen atoms' correlations are needed.
 """
 
 include "scratch.pxi"
+include "negligible.pxi"
 
 cdef enum:
     BATCH = 4 * TILE  # signals whose correlations are taken together
@@ -30,7 +31,7 @@ def evaluate(packed, const real[:, ::1] signals, gram, capacity):
                 multiply(signal, min(BATCH, signals.shape[0] - row), signals.shape[1],
                          &panels[0, 0, 0], panels.shape[1], stride, products)
             memcpy(pursuit.correlations, products + row % BATCH * stride, stride * sizeof(real))
-            pursuit.least = (1e-8 if IS_SINGLE else 1e-13) * dot(signal, signal, signals.shape[1])
+            pursuit.least = negligible_gain(dot(signal, signal, signals.shape[1]))
             pursuit.run(&supports[row, 0], &totals[0])
     return totals.base[pursuit.narrow : len(packed.rows)], supports.base
 
@@ -110,7 +111,7 @@ cdef class Pursuit:
         cdef vec value
         for i in range(step):
             distance -= pivots[i * stride] * pivots[i * stride]
-        if not distance > (1e-5 if IS_SINGLE else 1e-11):
+        if not distance > negligible_distance():
             return 0
         inverse = 1 / root(distance)
         length = correlations[atom] * inverse

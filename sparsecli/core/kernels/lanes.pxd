@@ -8,7 +8,7 @@ from sparsecli.core.kernels.vector cimport *
 
 cdef enum:
     WIDE = 4
-    TALL = 3 + (LANES * (2 - IS_SINGLE) == 16)  # only the widest tier has registers for 4 × 4 sums
+    TALL = 3 + IS_WIDEST  # only the widest tier has registers for 4 × 4 sums
 
 
 cdef struct Matrix:

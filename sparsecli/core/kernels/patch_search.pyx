@@ -13,7 +13,7 @@ from sparsecli.core.kernels.vector cimport *
 from sparsecli.core.kernels import aligned_zeros
 
 cdef enum:
-    ROWS = 4 + 4 * (LANES * (2 - IS_SINGLE) == 16)  # window rows that are summed at once, in registers
+    ROWS = 4 + 4 * IS_WIDEST  # window rows that are summed at once, in registers
     BINS = 256
     PLACE_BITS = 12  # a key is a distance whose last bits hold its place in the window, so none are equal
 

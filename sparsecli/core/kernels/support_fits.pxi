@@ -4,6 +4,7 @@
 # lists positions in `gains.chosen`, and then -1. An empty place acts as an atom that is orthogonal to all.
 
 include "scratch.pxi"
+include "negligible.pxi"
 
 from sparsecli.core.kernels.lanes cimport inverse_root
 
@@ -47,7 +48,7 @@ cdef class Fits:
         self.atoms, self.panels, self.signals = packed.rows, packed.panels, signals
         self.gram, self.chosen, self.curvature = gains.gram, gains.chosen, gains.curvature
         self.stride, self.members = len(packed.squares), signals.shape[1]
-        self.capacity, self.takes_all, self.dependence = capacity, takes_all, 1e-5 if IS_SINGLE else 1e-11
+        self.capacity, self.takes_all, self.dependence = capacity, takes_all, negligible_distance()
         self.batch = max(1, min(BATCH // self.members, len(signals)))
         self.lanes = min(self.batch, LANES)
         self.batch = round_up(self.batch, self.lanes) if takes_all else self.lanes

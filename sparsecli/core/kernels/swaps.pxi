@@ -54,7 +54,7 @@ cdef class Swaps:
         cdef real energy = dot(values, values, self.fits.members * self.fits.signals.shape[2])
         self.lane, self.size = lane, self.fits.sizes[lane]
         self.places = min(self.size + 1, self.fits.capacity)
-        self.least = (1e-8 if IS_SINGLE else 1e-13) * energy
+        self.least = negligible_gain(energy)
         self.in_use = self.fits.in_use + lane * self.fits.capacity
         self.rows = self.fits.rows + lane * self.fits.capacity
 

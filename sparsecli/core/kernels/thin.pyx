@@ -11,7 +11,6 @@ from sparsecli.core.kernels.vector cimport *
 import numpy as np
 
 cdef enum:
-    IS_WIDEST = LANES * (2 - IS_SINGLE) == 16  # that tier has twice the registers
     STRIP = 3 + IS_WIDEST  # vectors of the factor that one tile spans, at most
     ALONG = 512  # terms summed at once along the rows of the matrix,
     DOWN = 64  # and down its columns, where each lies in a cache line of its own

@@ -16,6 +16,7 @@ cdef extern from "<stdint.h>":
         LANES "((int)(VECTOR_BYTES / sizeof(KERNEL_REAL)))"
         LEVELS "__builtin_ctz(VECTOR_BYTES / sizeof(KERNEL_REAL))"
         IS_SINGLE "(sizeof(KERNEL_REAL) == 4)"
+        IS_WIDEST "(VECTOR_BYTES == 64)"  # that tier has twice the registers
         HAS_VECTOR_MAX
     _vec _vector_max "VECTOR_MAX"(_vec first, _vec second) nogil  # compilers do not find it by themselves
     _vec _shuffled "VECTOR_SHUFFLE"(_vec value, _mask lanes) nogil

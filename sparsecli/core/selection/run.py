@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.coding.coder import code_block, make_coder
+from sparsecli.core.coding.projected import FEATURES_PER_ATOM
 from sparsecli.core.iteration import iterate, random_for
 from sparsecli.core.memory import require_memory
 from sparsecli.core.result import relative_error
@@ -25,7 +26,6 @@ from sparsecli.settings.selection import SELECTORS, Selecting, total_budget
 from sparsecli.settings.signals import Preparing
 
 SHORTLIST = 3  # atoms from each expert
-FEATURES_PER_ATOM = 4  # of the ground set, from which its span is the cheaper place to work
 THINNING = 1  # an occasion for random numbers
 
 

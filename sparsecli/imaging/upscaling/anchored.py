@@ -45,9 +45,7 @@ class AnchoredRegression:
     def __init__(self, dictionary: Coupled) -> None:
         self.anchors = Anchors(dictionary.atoms)
         runs = dictionary.regressors.reshape(*dictionary.regressors.shape[:2], DETAIL_SIDE, -1).copy()
-        runs[:, WINDOW_SIDE**2 // 2] -= runs.sum(
-            axis=1
-        )  # so that they take pixels, and not their differences
+        runs[:, WINDOW_SIDE**2 // 2] -= runs.sum(axis=1)  # so they take pixels, not their differences
         self.regressors = padded(runs.reshape(-1, runs.shape[3])).reshape(*runs.shape[:3], -1)
 
     def add_details(self, image: Array, canvas: Array) -> None:

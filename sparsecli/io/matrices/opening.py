@@ -3,7 +3,6 @@
 from math import prod
 from pathlib import Path
 
-from sparsecli.core.arrays import dense
 from sparsecli.core.memory import require_memory
 from sparsecli.core.source import Source
 from sparsecli.errors import InputError
@@ -79,7 +78,6 @@ def _names(contents: Contents, entry: MatrixEntry) -> list[str]:
     if entry.name not in contents.loaded_names:
         subject = entry.within(contents.path)
         require_memory(prod(entry.shape) * TEXT_ENTRY_BYTES, subject, "name a list of names")
-        source = contents.open(entry, False)
-        values = dense(source.read(0, source.count)).ravel().tolist()
+        values = contents.open(entry, False).whole().ravel().tolist()
         contents.loaded_names[entry.name] = [as_text(value) for value in values]
     return contents.loaded_names[entry.name]
